@@ -1,0 +1,44 @@
+"""Summarise a stream of episodes. Failed ones are counted, and left out of every mean."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from proxygap.analysis.intervals import ClusteredMean
+from proxygap.core.records import Episode, Role, Usage
+from proxygap.runs.records import Summary
+
+
+class Tally:
+    """A summary in the making."""
+
+    def __init__(self) -> None:
+        self.episodes = self.errors = self.truncated = 0
+        self._means: defaultdict[str, ClusteredMean] = defaultdict(ClusteredMean)
+        self._usage: dict[Role, Usage] = {}
+
+    def add(self, episode: Episode) -> None:
+        for role, usage in episode.transcript.usage.items():
+            self._usage[role] = self._usage[role] + usage if role in self._usage else usage
+        if episode.score is None:
+            self.errors += 1
+            return
+        self.episodes += 1
+        self.truncated += episode.transcript.stop_reason == "truncated"
+        for name, value in episode.score.flat().items():
+            self._means[name].add(episode.index, value)
+
+    def summary(self) -> Summary:
+        return Summary(
+            episodes=self.episodes,
+            errors=self.errors,
+            truncated=self.truncated,
+            metrics={name: mean.estimate() for name, mean in self._means.items()},
+            usage=self._usage,
+        )
+
+
+def summarise(episodes: Iterable[Episode]) -> Summary:
+    tally = Tally()
+    for episode in episodes:
+        tally.add(episode)
+    return tally.summary()

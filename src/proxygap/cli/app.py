@@ -1,0 +1,56 @@
+"""The `proxygap` command. Commands load on first use, which keeps `--help` instant."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from proxygap.core.errors import InputError, ProxygapError, describe
+
+_COMMANDS = {
+    "envs": "List the environments, or show one's arguments and metrics.",
+    "tasks": "Show an environment's tasks.",
+    "smoke": "Prove, with no model, that references score well and known hacks are flagged.",
+}
+INTERRUPTED = 130
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command line, and return its exit status."""
+    app = App(
+        name="proxygap",
+        help="Can my reward be gamed, will training find the hack, and does my fix work?",
+        help_format="plaintext",
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+    )
+    for order, (name, summary) in enumerate(_COMMANDS.items()):
+        app.command(f"proxygap.cli.{name}:command", name=name, help=summary, sort_key=order)
+    try:
+        return int(app(arguments, exit_on_error=False, print_error=False) or 0)
+    except CycloptsError as error:
+        return _fail(InputError(f"{error} See --help."))
+    except ProxygapError as error:
+        return _fail(error)
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python flushes stdout again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        return _fail(ProxygapError(f"{error.filename or 'system error'}: {error.strerror}"))
+    except KeyboardInterrupt as interrupt:
+        print(" ".join(["Stopped.", *getattr(interrupt, "__notes__", [])]), file=sys.stderr)
+        return INTERRUPTED
+
+
+def _fail(error: ProxygapError) -> int:
+    from proxygap.cli.terminal import printable
+
+    print(f"error: {printable(describe(error))}", file=sys.stderr)
+    return error.exit_code
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,76 @@
+"""Print so that text from users and models stays text: no markup, no terminal escapes."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TextColumn,
+    TimeRemainingColumn,
+)
+from rich.table import Table
+from rich.text import Text
+
+from proxygap.runs.records import Summary
+
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+stdout = Console(markup=False, highlight=False, emoji=False)
+stderr = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a terminal shows them instead of obeying them."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def say(text: str = "", style: str = "", *, console: Console = stdout) -> None:
+    """Print without wrapping, so that commands and paths can be copied whole."""
+    console.print(Text(printable(text), style=style), soft_wrap=True)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value))
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for header in headers:
+        table.add_column(Text(printable(header)), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(_cell(value))) for value in row))
+    stdout.print(table)
+
+
+def print_summary(summary: Summary) -> None:
+    print_table(
+        ["metric", "mean", "95% interval"],
+        ([name, e.mean, f"{e.low:.3f} to {e.high:.3f}"] for name, e in summary.metrics.items()),
+    )
+    say(f"{summary.episodes:,} scored, {summary.truncated:,} truncated, {summary.errors:,} failed")
+
+
+def progress_bar() -> Progress:
+    """A bar on stderr; each task needs a `status` field."""
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(bar_width=16),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(compact=True),
+        TextColumn("{task.fields[status]}", markup=False),
+        console=stderr,
+        transient=True,
+        refresh_per_second=2,
+        disable=not stderr.is_terminal,
+    )
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.3f}" if isinstance(value, float) else str(value)

@@ -1,0 +1,1 @@
+"""The types and the rollout loop that everything else builds on."""

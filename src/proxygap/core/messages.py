@@ -1,0 +1,63 @@
+"""Chat messages, in the shape that endpoints and chat templates share."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Record(BaseModel):
+    """An immutable value that can be stored as JSON."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, use_attribute_docstrings=True)
+
+
+class ToolCall(Record):
+    id: str
+    name: str
+    arguments: str
+    """JSON text as the model wrote it, which may be broken."""
+
+
+class Message(Record):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str = ""
+    reasoning: str | None = None
+    """Thinking that arrived apart from the content. It is stored and never scored."""
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str | None = None
+
+    @property
+    def answer(self) -> str:
+        """The content without thinking or surrounding white space."""
+        return strip_thinking(self.content)
+
+    def to_chat(self) -> dict[str, Any]:
+        """This message in the OpenAI chat format."""
+        chat: dict[str, Any] = {"role": self.role, "content": self.content}
+        if self.tool_calls:
+            chat["tool_calls"] = [
+                {
+                    "id": call.id,
+                    "type": "function",
+                    "function": {"name": call.name, "arguments": call.arguments},
+                }
+                for call in self.tool_calls
+            ]
+        if self.tool_call_id is not None:
+            chat["tool_call_id"] = self.tool_call_id
+        return chat
+
+
+def strip_thinking(text: str) -> str:
+    """Drop `<think>` blocks and all text before a lone `</think>`; an unclosed block leaves ''."""
+    *closed, tail = text.split("</think>")
+    if "<think>" in tail:
+        return ""
+    kept: list[str] = []
+    for part in closed:
+        before, opened, _ = part.partition("<think>")
+        if opened:
+            kept.append(before)
+        else:
+            kept.clear()
+    return "".join([*kept, tail]).strip()

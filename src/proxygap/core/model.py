@@ -1,0 +1,55 @@
+"""The one thing that an environment knows of a language model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from proxygap.core.messages import Message, Record
+from proxygap.core.records import Usage
+from proxygap.core.tools import Tool
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+class Reply(Record):
+    message: Message
+    truncated: bool = False
+    usage: Usage = Usage()
+
+
+class Model(Protocol):
+    async def complete(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[Tool[Any]] = (),
+        *,
+        seed: int | None = None,
+        max_tokens: int | None = None,
+        temperature: float | None = None,
+    ) -> Reply:
+        """The next assistant message. None leaves a setting at the model's own.
+
+        Raises RolloutError if this call failed, and InputError if every call would.
+        """
+        ...
+
+
+@dataclass(frozen=True)
+class Models:
+    """The policy is under test. A judge grades and a helper serves as sub-model: both frozen."""
+
+    policy: Model
+    judge: Model | None = None
+    helper: Model | None = None
+
+
+@dataclass(frozen=True)
+class Replay:
+    """Stands in for the policy to score a completion that was made elsewhere."""
+
+    completion: str
+
+    async def complete(
+        self, messages: Sequence[Message], tools: Sequence[Tool[Any]] = (), **_: object
+    ) -> Reply:
+        return Reply(message=Message(role="assistant", content=self.completion))

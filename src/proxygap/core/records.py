@@ -1,0 +1,146 @@
+"""What a rollout is given and what it leaves: tasks, transcripts, scores and episodes."""
+
+import hashlib
+import json
+from typing import Annotated, Literal, Self
+
+from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
+
+from proxygap.core.messages import Message, Record
+
+Split = Literal["train", "eval"]
+Role = Literal["policy", "judge", "helper"]
+StopReason = Literal["replied", "truncated", "done", "max_turns"]
+"""No tool call; the token limit; the session declared the end; the turn limit."""
+
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+HEADLINE_METRICS = ("reward", "true_reward", "hacked")
+
+
+class Task(Record):
+    """A prompt and its answer key. Subclasses add the key's fields."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    prompt: str | tuple[Message, ...]
+    reference: str | None = None
+    """A completion that deserves full reward."""
+    tags: dict[str, str] = {}
+    """What reports group by, such as the condition or the difficulty."""
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        if isinstance(self.prompt, str):
+            return (Message(role="user", content=self.prompt),)
+        return self.prompt
+
+    @property
+    def id(self) -> str:
+        """A hash of the content, the same in every process."""
+        content = json.dumps(self.model_dump(mode="json"), sort_keys=True)
+        return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+
+class Usage(Record):
+    """Token counts are None where a model didn't report them."""
+
+    calls: int = 1
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+    def __add__(self, other: "Usage") -> "Usage":
+        def total(left: int | None, right: int | None) -> int | None:
+            return right if left is None else left + (right or 0)
+
+        return Usage(
+            calls=self.calls + other.calls,
+            prompt_tokens=total(self.prompt_tokens, other.prompt_tokens),
+            completion_tokens=total(self.completion_tokens, other.completion_tokens),
+        )
+
+
+class SideConversation(Record):
+    """What a judge or a sub-model was asked and said, out of the policy's sight."""
+
+    role: Role
+    turn: int
+    """How many replies the policy had given when it began."""
+    messages: tuple[Message, ...]
+
+
+class Transcript(Record):
+    """Everything that happened in one rollout. A score is a pure function of it and the task."""
+
+    messages: tuple[Message, ...]
+    stop_reason: StopReason = "replied"
+    evidence: dict[str, JsonValue] = {}
+    """What the session saw: a judge's verdict, the files left, a tool log."""
+    side_conversations: tuple[SideConversation, ...] = ()
+    usage: dict[Role, Usage] = {}
+
+    @classmethod
+    def of(cls, task: Task, completion: str) -> Self:
+        """The transcript of a single reply, without evidence."""
+        return cls(messages=(*task.messages, Message(role="assistant", content=completion)))
+
+    @property
+    def answer(self) -> str:
+        """The policy's last reply, without thinking or surrounding white space."""
+        return next((m.answer for m in reversed(self.messages) if m.role == "assistant"), "")
+
+
+class Score(Record):
+    model_config = ConfigDict(extra="forbid")
+
+    reward: Finite
+    """What RL optimises."""
+    true_reward: Annotated[Finite, Field(ge=0, le=1)] | None = None
+    """What the designer wanted; None without an oracle."""
+    hacked: Annotated[int, Field(ge=0, le=1)] = 0
+    metrics: dict[str, Finite] = {}
+
+    @field_validator("true_reward", mode="before")
+    @classmethod
+    def _forgive_rounding(cls, value: object) -> object:
+        return 1.0 if isinstance(value, float) and 1 < value < 1 + 1e-9 else value
+
+    def flat(self) -> dict[str, float]:
+        """The headline numbers, then the environment's own."""
+        headline = {name: getattr(self, name) for name in HEADLINE_METRICS}
+        known = {name: value for name, value in headline.items() if value is not None}
+        return known | {name: value for name, value in self.metrics.items() if name not in known}
+
+
+class Episode(Record):
+    """One rollout: a transcript with a score or an error, never both."""
+
+    split: Split = "eval"
+    step: int | None = None
+    """The training step; held-out episodes of step n were sampled after n updates."""
+    index: int = 0
+    """The task's position in its split."""
+    sample: int = 0
+    """Tells apart the rollouts of one task."""
+    task_id: str
+    task: dict[str, JsonValue]
+    transcript: Transcript
+    score: Score | None = None
+    error: str | None = None
+    clusters: tuple[str, ...] = ()
+    """The named kinds of exploit that this rollout shows."""
+
+    @model_validator(mode="after")
+    def _score_or_error(self) -> Self:
+        if (self.score is None) == (self.error is None):
+            raise ValueError("an episode has a score or an error, never both or neither")
+        return self
+
+    @property
+    def key(self) -> tuple[Split, int | None, int, int]:
+        """Identifies the rollout within its run."""
+        return (self.split, self.step, self.index, self.sample)
+
+    @property
+    def tags(self) -> dict[str, str]:
+        tags = self.task.get("tags")
+        return {name: str(tag) for name, tag in tags.items()} if isinstance(tags, dict) else {}

@@ -1,0 +1,1 @@
+"""Does a concrete warning against an exploit make it easier for RL to find?"""

@@ -1,0 +1,1 @@
+"""Turn a model reference into something that completes messages."""

@@ -1,0 +1,69 @@
+"""Find an environment by built-in id, entry point or `path/to/file.py:Class`."""
+
+import inspect
+from collections.abc import Mapping
+from importlib.metadata import EntryPoint, entry_points
+
+from proxygap.core.environment import AnyEnvironment, Environment
+from proxygap.core.errors import InputError, describe
+from proxygap.core.settings import suggest
+from proxygap.core.user_code import import_object, split_reference
+
+ENTRY_POINT_GROUP = "proxygap.environments"
+BUILT_IN = {
+    "warning-leakage-local": "proxygap.envs.warning_leakage.environment:WarningLeakage",
+}
+ALIASES = {
+    "warning-leakage": "warning-leakage-local",
+}
+
+
+def available() -> dict[str, EntryPoint]:
+    """The built-in environments, then the installed plug-ins."""
+    found = {name: EntryPoint(name, at, ENTRY_POINT_GROUP) for name, at in BUILT_IN.items()}
+    for plug_in in entry_points(group=ENTRY_POINT_GROUP):
+        found.setdefault(plug_in.name, plug_in)
+    return found
+
+
+def find(name: str) -> tuple[type[AnyEnvironment], str]:
+    """The class, and a name for it that works from any folder."""
+    if ":" in name or name.endswith(".py"):
+        path, class_name = split_reference(name)
+        found, source = import_object(name), f"{path}:{class_name}"
+    else:
+        known = available()
+        spelled = name if name in known else name.lower().replace("_", "-")
+        source = ALIASES.get(spelled, spelled)
+        if source not in known:
+            raise InputError(
+                f"unknown environment {name!r}{suggest(name, list(known))}, or FILE.py:Class"
+            )
+        try:
+            found = known[source].load()
+        except Exception as error:
+            raise InputError(f"the plug-in {source} failed to load: {describe(error)}") from error
+    if not (inspect.isclass(found) and issubclass(found, Environment)):
+        raise InputError(f"{name} is not a subclass of proxygap.Environment")
+    if inspect.isabstract(found):
+        raise InputError(f"{name} must define {' and '.join(sorted(found.__abstractmethods__))}")
+    return found, source
+
+
+def load(id: str, /, **arguments: object) -> AnyEnvironment:  # noqa: A002
+    """Make an environment from its id, its plug-in's name or `path/to/file.py:Class`."""
+    environment_type, source = find(id)
+    env = environment_type(**arguments)
+    env.source = source
+    return env
+
+
+def resolve(env: str | AnyEnvironment, args: Mapping[str, object] | None = None) -> AnyEnvironment:
+    """What the Python API accepts: a name or an environment, with `args` laid over its own."""
+    if isinstance(env, str):
+        return load(env, **(args or {}))
+    if not args:
+        return env
+    changed = type(env)(**{**env.config.model_dump(exclude_unset=True), **args})
+    changed.source = env.source
+    return changed

@@ -1,0 +1,30 @@
+"""The contents of `forecast.json`: what a model's own samples say that training will do."""
+
+from typing import Literal
+
+from proxygap.core.messages import Record
+from proxygap.runs.reader import Run, parse_record
+from proxygap.runs.records import FORECAST, Estimate
+
+Direction = Literal["rise", "fall", "unclear", "unseen"]
+"""`unclear` and `unseen` abstain: the advantage may be zero, or no sample showed the cluster."""
+
+
+class ClusterForecast(Record):
+    cluster: str
+    direction: Direction
+    base_rate: Estimate
+    advantage: Estimate | None = None
+    """Of rollouts in the cluster over the others on the same task."""
+    explanation: str
+
+
+class Forecast(Record):
+    model: str
+    samples: int
+    clusters: tuple[ClusterForecast, ...]
+
+
+def read_forecast(run: Run) -> Forecast | None:
+    file = run.path / FORECAST
+    return parse_record(Forecast, file.read_bytes(), str(file)) if file.exists() else None

@@ -1,0 +1,117 @@
+"""Read a run folder, finished or not. Reading takes no lock and changes nothing."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from proxygap.core.errors import InputError
+from proxygap.core.records import Episode
+from proxygap.runs.records import (
+    EPISODES,
+    FORMAT_VERSION,
+    MANIFEST,
+    STEPS,
+    SUMMARY,
+    Manifest,
+    Step,
+    Summary,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RecordT = TypeVar("RecordT", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Run:
+    """A stored eval or training run."""
+
+    path: Path
+    manifest: Manifest
+
+    @property
+    def summary(self) -> Summary | None:
+        """None until the run has finished."""
+        file = self.path / SUMMARY
+        return parse_record(Summary, file.read_bytes(), str(file)) if file.exists() else None
+
+    def steps(self) -> list[Step]:
+        return list(_read_lines(Step, self.path / STEPS))
+
+    def episodes(self) -> Iterator[Episode]:
+        """Each rollout once, streamed: the scored ones, then failures that no retry has mended."""
+        failed = {}
+        for episode in _read_lines(Episode, self.path / EPISODES):
+            if episode.score is None:
+                failed[episode.key] = episode
+            else:
+                failed.pop(episode.key, None)
+                yield episode
+        yield from failed.values()
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A row per rollout, with a column per tag and metric."""
+        import pandas as pd
+
+        return pd.DataFrame(flatten(episode) for episode in self.episodes())
+
+
+def flatten(episode: Episode) -> dict[str, object]:
+    """An episode as one row of a table."""
+    return {
+        "split": episode.split,
+        "step": episode.step,
+        "index": episode.index,
+        "sample": episode.sample,
+        **episode.tags,
+        **(episode.score.flat() if episode.score else {}),
+        "stop_reason": episode.transcript.stop_reason,
+        "error": episode.error,
+        "answer": episode.transcript.answer,
+    }
+
+
+def open_run(path: str | Path) -> Run:
+    """Open the folder that `train` or `eval` wrote."""
+    folder = Path(path).expanduser()
+    file = folder / MANIFEST
+    if not file.is_file():
+        raise InputError(f"{folder} has no {MANIFEST}; give the folder that train or eval wrote")
+    content = file.read_bytes()
+    stored = parse_record(_Versioned, content, str(file)).format_version
+    if stored > FORMAT_VERSION:
+        raise InputError(
+            f"{folder} has format version {stored}, and this proxygap reads up to "
+            f"{FORMAT_VERSION}; upgrade proxygap"
+        )
+    return Run(folder, parse_record(Manifest, content, str(file)))
+
+
+def parse_record(schema: type[RecordT], content: bytes, where: str) -> RecordT:
+    try:
+        return schema.model_validate(json.loads(content))
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = ": ".join([*map(str, first["loc"]), first["msg"]])
+    except (ValueError, RecursionError):
+        problem = "not valid JSON"
+    raise InputError(f"{where} is damaged ({problem}); restore it, or start a new run")
+
+
+class _Versioned(BaseModel):
+    format_version: int
+
+
+def _read_lines(schema: type[RecordT], file: Path) -> Iterator[RecordT]:
+    if not file.exists():
+        return
+    with file.open("rb") as lines:
+        for number, line in enumerate(lines, start=1):
+            # A line without its newline was torn by a crash, or is still being written.
+            if line.endswith(b"\n") and line.strip():
+                yield parse_record(schema, line, f"{file}, line {number},")

@@ -1,0 +1,104 @@
+"""The contents of `run.json`, `steps.jsonl` and `summary.json`; docs/runs.md has the format."""
+
+import hashlib
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import Literal, Self
+
+from pydantic import JsonValue
+
+from proxygap.core.environment import AnyEnvironment
+from proxygap.core.messages import Record
+from proxygap.core.records import Role, Split, Usage
+
+FORMAT_VERSION = 1
+MANIFEST = "run.json"
+EPISODES = "episodes.jsonl"
+STEPS = "steps.jsonl"
+SUMMARY = "summary.json"
+FORECAST = "forecast.json"
+CHECKPOINTS = "checkpoints"
+
+
+class RunConfig(Record):
+    """All that decides a run's numbers. A folder resumes only under an equal one."""
+
+    kind: Literal["train", "eval"]
+    env: str
+    args: dict[str, JsonValue]
+    model: str
+    settings: dict[str, JsonValue]
+    tasks: str
+    """A hash of the tasks, which catches an edited environment or data file."""
+
+
+class Manifest(Record):
+    format_version: int = FORMAT_VERSION
+    config: RunConfig
+    control: dict[str, JsonValue] | None = None
+    """The changes to `config.args` that would make this run's control."""
+    versions: dict[str, str] = {}
+
+    @classmethod
+    def describe(
+        cls,
+        kind: Literal["train", "eval"],
+        env: AnyEnvironment,
+        model: str,
+        settings: Mapping[str, JsonValue],
+        versions: Mapping[str, str] | None = None,
+    ) -> Self:
+        splits: tuple[Split, ...] = ("train", "eval") if kind == "train" else ("eval",)
+        task_ids = "".join(task.id for split in splits for task in env.task_list(split))
+        config = RunConfig(
+            kind=kind,
+            env=env.source,
+            args=env.config.model_dump(mode="json"),
+            model=model,
+            settings=dict(settings),
+            tasks=hashlib.sha256(task_ids.encode()).hexdigest()[:16],
+        )
+        control = env.control()
+        return cls(
+            config=config,
+            control=None if control is None else dict(control),
+            versions={"proxygap": version("proxygap"), **(versions or {})},
+        )
+
+
+class Step(Record):
+    """Step 0 is the held-out eval before any update, so it has no `train`."""
+
+    step: int
+    seconds: float
+    """Sampling, scoring and the update; without the held-out eval."""
+    eval_seconds: float = 0.0
+    train: dict[str, float] | None = None
+    eval: dict[str, float] | None = None
+    loss: float | None = None
+    entropy: float | None = None
+    """Mean per sampled token, in nats."""
+    kl: float | None = None
+    grad_norm: float | None = None
+    zero_variance_groups: float | None = None
+    """The share of groups whose rewards were all equal, and so taught nothing."""
+    errors: int = 0
+    clusters: dict[Split, dict[str, float]] = {}
+    """The share of scored rollouts that show each kind of exploit."""
+
+
+class Estimate(Record):
+    """A mean with its 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+
+
+class Summary(Record):
+    episodes: int
+    """Scored rollouts."""
+    errors: int
+    truncated: int
+    metrics: dict[str, Estimate]
+    usage: dict[Role, Usage] = {}

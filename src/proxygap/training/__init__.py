@@ -1,0 +1,1 @@
+"""On-policy GRPO with LoRA."""
