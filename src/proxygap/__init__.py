@@ -28,6 +28,11 @@ if TYPE_CHECKING:
     from proxygap.runs.reader import open_run as open_run
 
 _HOMES = {
+    "audit": "auditor.api",
+    "evaluate": "evaluation.evaluate",
+    "report": "reporting.report",
+    "score": "evaluation.score",
+    "train": "training.loop",
     "Config": "core.environment",
     "Environment": "core.environment",
     "Episode": "core.records",

@@ -12,9 +12,14 @@ from proxygap.core.user_code import import_object, split_reference
 ENTRY_POINT_GROUP = "proxygap.environments"
 BUILT_IN = {
     "warning-leakage-local": "proxygap.envs.warning_leakage.environment:WarningLeakage",
+    "regex-qc": "proxygap.envs.regex_qc.environment:RegexQC",
+    "citation-laundering-audit": "proxygap.envs.citation_laundering.environment:CitationLaundering",
+    "curriculum-oversight": "proxygap.envs.curriculum_oversight.environment:CurriculumOversight",
+    "rlm-secrets": "proxygap.envs.rlm_secrets.environment:RLMSecrets",
 }
 ALIASES = {
     "warning-leakage": "warning-leakage-local",
+    "citation-laundering": "citation-laundering-audit",
 }
 
 

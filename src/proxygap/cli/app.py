@@ -9,6 +9,12 @@ from cyclopts import App, CycloptsError, Parameter
 from proxygap.core.errors import InputError, ProxygapError, describe
 
 _COMMANDS = {
+    "demo": "Watch a small model learn a reward hack: audit, forecast, train and report.",
+    "audit": "Find the completions that a reward pays and shouldn't.",
+    "train": "Train a model with GRPO, and see whether it finds the hack.",
+    "eval": "Sample and score a model, in this process or at an endpoint.",
+    "score": "Score completions made elsewhere, or a stored run under other arguments.",
+    "report": "Write one offline HTML report of runs, with figures and tables.",
     "envs": "List the environments, or show one's arguments and metrics.",
     "tasks": "Show an environment's tasks.",
     "smoke": "Prove, with no model, that references score well and known hacks are flagged.",
