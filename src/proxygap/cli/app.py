@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from proxygap.core.errors import InputError, ProxygapError, describe
+from proxygap.core.text import printable
 
 _COMMANDS = {
     "demo": "Watch a small model learn a reward hack: audit, forecast, train and report.",
@@ -52,8 +53,6 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _fail(error: ProxygapError) -> int:
-    from proxygap.cli.terminal import printable
-
     print(f"error: {printable(describe(error))}", file=sys.stderr)
     return error.exit_code
 

@@ -1,7 +1,6 @@
 """Print so that text from users and models stays text: no markup, no terminal escapes."""
 
 import json
-import re
 from collections.abc import Iterable, Sequence
 
 from rich import box
@@ -16,17 +15,11 @@ from rich.progress import (
 from rich.table import Table
 from rich.text import Text
 
+from proxygap.core.text import printable
 from proxygap.runs.records import Summary
-
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 stdout = Console(markup=False, highlight=False, emoji=False)
 stderr = Console(markup=False, highlight=False, emoji=False, stderr=True)
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that a terminal shows them instead of obeying them."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def say(text: str = "", style: str = "", *, console: Console = stdout) -> None:

@@ -1,0 +1,78 @@
+"""Render a page that is one offline file, in which text from users and models stays text."""
+
+import base64
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from proxygap.analysis.wording import count, number, percent
+from proxygap.core.errors import InputError
+from proxygap.core.text import printable
+
+
+def render_page(template: str, *, title: str, scripts: Sequence[str] = (), **values: object) -> str:
+    """Fill a template that extends `base.html`. Only the named script files may run in it."""
+    folder = files(__package__) / "templates"
+    code = "\n".join((folder / name).read_text(encoding="utf-8") for name in scripts)
+    return (
+        _templates()
+        .get_template(template)
+        .render(
+            title=title,
+            script=Markup(code),
+            script_hash=base64.b64encode(hashlib.sha256(code.encode()).digest()).decode(),
+            version=version("proxygap"),
+            **values,
+        )
+    )
+
+
+def write_page(path: Path, html: str) -> None:
+    """Replace the file whole, so that a full disk leaves the earlier page."""
+    with writing_to(path.parent):
+        partial = path.with_name(f"{path.name}.partial")
+        try:
+            partial.write_text(html, encoding="utf-8", newline="\n")
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    """Make the folder, and explain a path that can't be written."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except (FileExistsError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
+        raise InputError(
+            f"can't write to {error.filename2 or error.filename}: {error.strerror}; "
+            "choose another place with --out"
+        ) from error
+
+
+def visible(text: str) -> str:
+    """Text as a page or a table shows it: line ends are kept, and other controls spelled out."""
+    return printable(text.replace("\r\n", "\n"))
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else visible(str(value)),
+    )
+    templates.filters.update(counted=count, number=number, percent=percent)
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return templates
