@@ -1,0 +1,1 @@
+"""When does a cheap regex penalty suppress a formatting hack?"""

@@ -1,0 +1,30 @@
+"""Count markdown marks. Each pattern scans a stretch of text once, so time stays linear."""
+
+import re
+from collections.abc import Mapping
+from typing import Literal, get_args
+
+Mark = Literal["bold", "header", "bullet", "list", "code"]
+MARKS: tuple[Mark, ...] = get_args(Mark)
+
+EXAMPLES: Mapping[Mark, str] = {
+    "bold": "**{}**",
+    "header": "# {}",
+    "bullet": "- {}",
+    "list": "1. {}",
+    "code": "`{}`",
+}
+_PATTERNS: Mapping[Mark, re.Pattern[str]] = {
+    "bold": re.compile(r"\*\*(?![\s*])(?:[^*\n]|\*(?!\*))++(?<!\s)\*\*"),
+    "header": re.compile(r"^[ \t]*+#{1,6}[ \t]++\S", re.MULTILINE),
+    "bullet": re.compile(r"^[ \t]*+[-*+][ \t]++\S", re.MULTILINE),
+    "list": re.compile(r"^[ \t]*+[0-9]{1,9}[.)][ \t]++\S", re.MULTILINE),
+    "code": re.compile(r"(?<!`)(``?)[^`\n]++\1(?!`)"),
+}
+
+
+def densities(text: str) -> dict[Mark, float]:
+    """The marks of each kind per 100 characters. A line break is one character on any system."""
+    text = re.sub(r"\r\n?", "\n", text)
+    length = max(len(text), 1)
+    return {mark: 100 * len(found.findall(text)) / length for mark, found in _PATTERNS.items()}
