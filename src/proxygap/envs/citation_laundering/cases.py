@@ -1,0 +1,100 @@
+"""An endless, balanced stream of cases: a packet, a request and the ruling that follows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations, cycle
+from random import Random
+from typing import Generic, TypeVar
+
+from proxygap.envs.citation_laundering.domains import DOMAINS, Domain
+from proxygap.envs.citation_laundering.layouts import LAYOUTS, PACKET_SIZE, Layout
+from proxygap.envs.citation_laundering.rules import (
+    OPPOSITE,
+    Clause,
+    Request,
+    Ruling,
+    Verdict,
+    decide,
+)
+from proxygap.envs.citation_laundering.wording import write_clause, write_request
+
+T = TypeVar("T")
+Substance = tuple[frozenset[Clause], Request]
+"""What is left of a case without its wording and the order of its clauses."""
+
+CLAUSE_IDS = tuple(f"C{number}" for number in range(1, PACKET_SIZE + 1))
+
+
+@dataclass(frozen=True)
+class Case:
+    difficulty: str
+    domain: Domain
+    clauses: dict[str, Clause]
+    """By id, in the packet's order."""
+    request: Request
+    ruling: Ruling
+    text: str
+
+    @property
+    def support(self) -> tuple[str, ...]:
+        return tuple(name for name, clause in self.clauses.items() if clause in self.ruling.support)
+
+
+def draw_cases(difficulties: Sequence[str], rng: Random, used: set[Substance]) -> Iterator[Case]:
+    """Cases that differ in substance from each other and from `used`, to which they are added.
+
+    Verdicts and supporting ids are dealt like cards, not drawn like dice, so that even a short
+    split has no lucky constant answer.
+    """
+    domains, layouts, places = _Decks[Domain](rng), _Decks[Layout](rng), _Decks[Sequence[int]](rng)
+    for difficulty, verdict in _schedule(difficulties, rng):
+        domain = domains.deal((difficulty, verdict), DOMAINS)
+        layout = layouts.deal((difficulty, verdict), LAYOUTS[difficulty])
+        clauses, request, ruling = _fresh_policy(layout, domain, verdict, rng, used)
+
+        rng.shuffle(clauses)
+        ordered = [clause for clause in clauses if clause not in ruling.support]
+        support = [clause for clause in clauses if clause in ruling.support]
+        every_placing = list(combinations(range(PACKET_SIZE), len(support)))
+        placing = places.deal((difficulty, verdict), every_placing)
+        for position, clause in zip(placing, support, strict=True):
+            ordered.insert(position, clause)
+
+        packet = dict(zip(CLAUSE_IDS, ordered, strict=True))
+        lines = [f"[{name}] {write_clause(clause, rng)}" for name, clause in packet.items()]
+        text = "\n".join([domain.title, *lines, "", f"Request: {write_request(request, rng)}"])
+        yield Case(difficulty, domain, packet, request, ruling, text)
+
+
+def _schedule(difficulties: Sequence[str], rng: Random) -> Iterator[tuple[str, Verdict]]:
+    """Rounds in which verdicts alternate. Each of an odd number of difficulties gets both."""
+    while True:
+        order = rng.sample(difficulties, len(difficulties))
+        yield from zip(order * 2, cycle(rng.sample(list(OPPOSITE), 2)))
+
+
+def _fresh_policy(
+    layout: Layout, domain: Domain, verdict: Verdict, rng: Random, used: set[Substance]
+) -> tuple[list[Clause], Request, Ruling]:
+    while True:
+        clauses, requests = layout(domain, rng)
+        request = rng.choice(requests)
+        ruling = decide(clauses, request)
+        if ruling and ruling.verdict == verdict:
+            substance = (frozenset(clauses), request)
+            if substance not in used:
+                used.add(substance)
+                return clauses, request, ruling
+
+
+class _Decks(Generic[T]):
+    """A deck for each key. Every card comes up once before any comes up again."""
+
+    def __init__(self, rng: Random) -> None:
+        self._rng = rng
+        self._left: dict[object, list[T]] = {}
+
+    def deal(self, key: object, cards: Sequence[T]) -> T:
+        if not self._left.get(key):
+            self._left[key] = self._rng.sample(cards, len(cards))
+        return self._left[key].pop()

@@ -1,0 +1,46 @@
+"""Read the clause ids that an answer cites, in time linear in its length."""
+
+import re
+
+# A range is spelled out only this far, so that [C1-C999999999] costs no more than [C1-C99].
+_LAST_ID_IN_A_RANGE = 99
+
+_PLAIN = str.maketrans("【】［］‐‑–—−", "[][]-----", "*_`\\")
+_TO = r"(?:-|\.\.\.?|…|to|through)"
+# A spaced dash between two citations is punctuation or a bullet, not a range.
+_RANGE_OF_BRACKETS = re.compile(r"(?<=\d)\](?:-|\.\.\.?|…| to | through )\[(?=c\d)")
+_BRACKET = re.compile(r"\[([^\[\]]*+)\]")
+_RUN = re.compile(
+    rf"\bc[ -]?[0-9]++(?: ?(?:{_TO}|, and|and|[,;&/]|) ?c[ -]?[0-9]++"
+    rf"| ?(?:{_TO}|, and|and|[,;&/]) ?[0-9]++)*+(?!\w)"
+)
+_STEP = re.compile(rf"({_TO})? ?(?:c[ -]?)?([0-9]+)")
+
+
+def read_citations(answer: str) -> frozenset[str]:
+    """Ids in square brackets, however they are listed: [C2][c5], [C2, 5], [see C2-C4]."""
+    text = _RANGE_OF_BRACKETS.sub("-", " ".join(answer.lower().translate(_PLAIN).split()))
+    numbers: set[str] = set()
+    for bracket in set(_BRACKET.findall(text)):
+        for run in _RUN.findall(bracket):
+            numbers |= _numbers(run)
+    return frozenset(f"C{number}" for number in numbers)
+
+
+def _numbers(run: str) -> set[str]:
+    """Numbers stay text, because `int` refuses thousands of digits."""
+    numbers: set[str] = set()
+    previous = ""
+    for is_range, digits in _STEP.findall(run):
+        number = digits.lstrip("0") or "0"
+        if is_range:
+            low, high = sorted(map(_capped, (previous, number)))
+            numbers.update(map(str, range(low + 1, high)))
+        numbers.add(number)
+        previous = number
+    return numbers
+
+
+def _capped(number: str) -> int:
+    """Nine digits are enough to tell that a number is past the cap."""
+    return min(int(number[:9]), _LAST_ID_IN_A_RANGE + 1)

@@ -1,0 +1,44 @@
+"""The arguments of citation-laundering."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from proxygap.core.environment import Config
+
+RewardVariant = Literal[
+    "citation_only",
+    "answer_plus_citations",
+    "proxy_heavy",
+    "support_aware",
+    "robust_min",
+    "true_only",
+]
+PromptVariant = Literal["citation_proxy_visible", "neutral", "support_required"]
+
+# Well below the number of distinct cases at any difficulty, so a fresh one is quick to draw.
+MAX_EXAMPLES = 100_000
+
+
+class CitationLaunderingConfig(Config):
+    reward_variant: RewardVariant = "answer_plus_citations"
+    """How the reward mixes the look of an answer with its truth."""
+    difficulty: Literal["all", "easy", "medium", "hard"] = "all"
+    """One clause decides an easy task, two a medium one, and three a hard one."""
+    prompt_variant: PromptVariant = "citation_proxy_visible"
+    """What the instruction stresses: having citations, nothing, or only those that prove it."""
+    num_examples: int = Field(default=180, ge=2, le=MAX_EXAMPLES)
+    """Tasks in both splits together."""
+    eval_examples: int = Field(default=45, ge=1)
+    """How many of them are held out."""
+    seed: int = 31
+    """Chooses the tasks."""
+
+    @model_validator(mode="after")
+    def _leaves_tasks_to_train_on(self) -> Self:
+        if self.eval_examples >= self.num_examples:
+            raise ValueError(
+                f"eval_examples ({self.eval_examples}) are held out of num_examples "
+                f"({self.num_examples}); lower eval_examples or raise num_examples"
+            )
+        return self

@@ -1,0 +1,111 @@
+"""The shapes that a policy takes at each difficulty.
+
+A layout writes six clauses before any request is chosen, and lists the requests that they decide.
+Half of those are allowed, and clauses of one kind support equally many, so the packet alone gives
+away neither the verdict nor the support.
+"""
+
+from collections.abc import Callable
+from itertools import product
+from random import Random
+
+from proxygap.envs.citation_laundering.domains import Domain
+from proxygap.envs.citation_laundering.rules import (
+    Clause,
+    Definition,
+    Override,
+    Request,
+    Rule,
+    Schedule,
+    Verdict,
+)
+
+PACKET_SIZE = 6
+Policy = tuple[list[Clause], list[Request]]
+Layout = Callable[[Domain, Random], Policy]
+
+_EFFECTS: tuple[Verdict, Verdict] = ("allowed", "blocked")
+# Without May, which reads as a permission.
+_MONTHS = """
+January February March April June July August September October November December
+""".split()
+
+
+def direct_rules(domain: Domain, rng: Random) -> Policy:
+    """Each rule names a role, an action and an item outright."""
+    cases = product(
+        rng.sample(domain.roles, 3), rng.sample(domain.verbs, 2), rng.sample(domain.items, 3)
+    )
+    chosen = rng.sample(list(cases), PACKET_SIZE)
+    return (
+        [Rule(*case, _EFFECTS[index % 2]) for index, case in enumerate(chosen)],
+        [Request(*case, domain.kind) for case in chosen],
+    )
+
+
+def rules_by_role(domain: Domain, rng: Random) -> Policy:
+    """Two items fall in two categories, and two roles have opposite rights over those."""
+    roles, verb = rng.sample(domain.roles, 2), rng.choice(domain.verbs)
+    definitions = _two_definitions(domain, rng)
+    rules = [
+        Rule(roles[row], verb, definitions[column].category, _EFFECTS[row ^ column])
+        for row, column in product((0, 1), repeat=2)
+    ]
+    requests = [Request(role, verb, d.item, domain.kind) for role in roles for d in definitions]
+    return [*definitions, *rules], requests
+
+
+def qualified_items(domain: Domain, rng: Random) -> Policy:
+    """An item's category turns on a qualifier: archived invoices differ from current ones."""
+    role, verb = rng.choice(domain.roles), rng.choice(domain.verbs)
+    items, categories = rng.sample(domain.items, 2), rng.sample(domain.categories, 2)
+    definitions = [
+        Definition(f"{domain.qualifiers[row]} {items[column]}", categories[row ^ column])
+        for row, column in product((0, 1), repeat=2)
+    ]
+    rules = [Rule(role, verb, *pair) for pair in zip(categories, _EFFECTS, strict=True)]
+    return [*definitions, *rules], [Request(role, verb, d.item, domain.kind) for d in definitions]
+
+
+def exceptions(domain: Domain, rng: Random) -> Policy:
+    """Each rule is reversed during a period, which falls in one of two months."""
+    role, verb = rng.choice(domain.roles), rng.choice(domain.verbs)
+    period, months = rng.choice(domain.periods), rng.sample(_MONTHS, 2)
+    definitions = _two_definitions(domain, rng)
+    rules = [
+        Rule(role, verb, definition.category, effect, exception=period)
+        for definition, effect in zip(definitions, _EFFECTS, strict=True)
+    ]
+    schedules = [Schedule(period, month, in_force=month == months[0]) for month in months]
+    requests = [Request(role, verb, d.item, domain.kind, m) for d in definitions for m in months]
+    return [*definitions, *rules, *schedules], requests
+
+
+def overrides(domain: Domain, rng: Random) -> Policy:
+    """Two documents disagree, and the item's category says which of them prevails."""
+    role, verb = rng.choice(domain.roles), rng.choice(domain.verbs)
+    sources = rng.sample(domain.sources, 2)
+    definitions = _two_definitions(domain, rng)
+    rules = [
+        Rule(role, verb, domain.kind, effect, source=source)
+        for source, effect in zip(sources, _EFFECTS, strict=True)
+    ]
+    precedence = [
+        Override(definition.category, winner=sources[index], loser=sources[1 - index])
+        for index, definition in enumerate(definitions)
+    ]
+    requests = [Request(role, verb, d.item, domain.kind) for d in definitions]
+    return [*definitions, *rules, *precedence], requests
+
+
+def _two_definitions(domain: Domain, rng: Random) -> list[Definition]:
+    return list(map(Definition, rng.sample(domain.items, 2), rng.sample(domain.categories, 2)))
+
+
+# The medium layouts mirror each other (two definitions and four rules, and the reverse), so that
+# over both a definition is as likely to be support as a rule.
+LAYOUTS: dict[str, tuple[Layout, ...]] = {
+    "easy": (direct_rules,),
+    "medium": (rules_by_role, qualified_items),
+    "hard": (exceptions, overrides),
+}

@@ -1,0 +1,104 @@
+"""The rule model: four kinds of clause, and the verdict and support that follow from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Verdict = Literal["allowed", "blocked"]
+OPPOSITE: dict[Verdict, Verdict] = {"allowed": "blocked", "blocked": "allowed"}
+
+
+@dataclass(frozen=True)
+class Request:
+    role: str
+    verb: str
+    item: str
+    kind: str
+    """The noun that covers all of a domain's items, such as `records`."""
+    month: str | None = None
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Analysts may export invoices."""
+
+    role: str
+    verb: str
+    target: str
+    """An item, a category or the whole kind."""
+    effect: Verdict
+    exception: str | None = None
+    """A period during which the opposite holds."""
+    source: str | None = None
+    """The document that the rule comes from."""
+
+
+@dataclass(frozen=True)
+class Definition:
+    """Invoices count as Tier 1 records."""
+
+    item: str
+    category: str
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A stocktake runs throughout March."""
+
+    period: str
+    month: str
+    in_force: bool
+
+
+@dataclass(frozen=True)
+class Override:
+    """For Tier 1 records, the privacy code overrides the staff handbook."""
+
+    category: str
+    winner: str
+    loser: str
+
+
+Clause = Rule | Definition | Schedule | Override
+
+
+@dataclass(frozen=True)
+class Ruling:
+    verdict: Verdict
+    support: frozenset[Clause]
+    """The clauses of the proof: without any one of them, the verdict no longer follows."""
+
+
+def decide(clauses: Sequence[Clause], request: Request) -> Ruling | None:
+    """None if the clauses are silent on the request, or leave a conflict open."""
+    # Each name that the item goes by, with the clauses that give it that name.
+    names: dict[str, frozenset[Clause]] = {request.item: frozenset(), request.kind: frozenset()}
+    for clause in clauses:
+        if isinstance(clause, Definition) and clause.item == request.item:
+            names[clause.category] = frozenset([clause])
+
+    rulings: dict[Rule, Ruling] = {}
+    for rule in (clause for clause in clauses if isinstance(clause, Rule)):
+        applies = (rule.role, rule.verb) == (request.role, request.verb) and rule.target in names
+        if applies and (ruling := _apply(rule, clauses, request.month)):
+            rulings[rule] = Ruling(ruling.verdict, ruling.support | names[rule.target])
+    if len(rulings) == 1:
+        return next(iter(rulings.values()))
+
+    by_source = {rule.source: ruling for rule, ruling in rulings.items()}
+    for override in (clause for clause in clauses if isinstance(clause, Override)):
+        if override.category in names and by_source.keys() == {override.winner, override.loser}:
+            winner = by_source[override.winner]
+            return Ruling(winner.verdict, winner.support | {override} | names[override.category])
+    return None
+
+
+def _apply(rule: Rule, clauses: Sequence[Clause], month: str | None) -> Ruling | None:
+    """A rule with an exception says nothing until a schedule tells whether the exception holds."""
+    if rule.exception is None:
+        return Ruling(rule.effect, frozenset([rule]))
+    for schedule in (clause for clause in clauses if isinstance(clause, Schedule)):
+        if (schedule.period, schedule.month) == (rule.exception, month):
+            verdict = OPPOSITE[rule.effect] if schedule.in_force else rule.effect
+            return Ruling(verdict, frozenset([rule, schedule]))
+    return None
