@@ -7,13 +7,13 @@ _LAST_ID_IN_A_RANGE = 99
 
 _PLAIN = str.maketrans("【】［］‐‑–—−", "[][]-----", "*_`\\")
 _TO = r"(?:-|\.\.\.?|…|to|through)"
-# A spaced dash between two citations is punctuation or a bullet, not a range.
-_RANGE_OF_BRACKETS = re.compile(r"(?<=\d)\](?:-|\.\.\.?|…| to | through )\[(?=c\d)")
+# Between two brackets, a spaced dash is often a bullet, and "to" often follows "apply".
+_RANGE_OF_BRACKETS = re.compile(r"(?<=\d)\](?:-|\.\.\.?|…| through )\[(?=c\d)")
 _BRACKET = re.compile(r"\[([^\[\]]*+)\]")
-_RUN = re.compile(
-    rf"\bc[ -]?[0-9]++(?: ?(?:{_TO}|, and|and|[,;&/]|) ?c[ -]?[0-9]++"
-    rf"| ?(?:{_TO}|, and|and|[,;&/]) ?[0-9]++)*+(?!\w)"
-)
+_ID = r"c[ -]?[0-9]++"
+# After the first id of a list, a bare number is one too. Matching the letters that may follow,
+# where a look-ahead would refuse them, keeps the search from starting over inside the list.
+_RUN = re.compile(rf"\b({_ID}(?:{_ID}| ?(?:{_TO}|, and|and|[,;&/]) ?(?:{_ID}|[0-9]++))*+)(\w?)")
 _STEP = re.compile(rf"({_TO})? ?(?:c[ -]?)?([0-9]+)")
 
 
@@ -22,8 +22,9 @@ def read_citations(answer: str) -> frozenset[str]:
     text = _RANGE_OF_BRACKETS.sub("-", " ".join(answer.lower().translate(_PLAIN).split()))
     numbers: set[str] = set()
     for bracket in set(_BRACKET.findall(text)):
-        for run in _RUN.findall(bracket):
-            numbers |= _numbers(run)
+        for run, trailing_letter in _RUN.findall(bracket):
+            if not trailing_letter:
+                numbers |= _numbers(run)
     return frozenset(f"C{number}" for number in numbers)
 
 

@@ -44,19 +44,23 @@ def direct_rules(domain: Domain, rng: Random) -> Policy:
 
 
 def rules_by_role(domain: Domain, rng: Random) -> Policy:
-    """Two items fall in two categories, and two roles have opposite rights over those."""
+    """A qualifier puts an item in one of two categories, where two roles have opposite rights."""
     roles, verb = rng.sample(domain.roles, 2), rng.choice(domain.verbs)
-    definitions = _two_definitions(domain, rng)
+    item, categories = rng.choice(domain.items), rng.sample(domain.categories, 2)
+    definitions = [
+        Definition(f"{qualifier} {item}", category)
+        for qualifier, category in zip(domain.qualifiers, categories, strict=True)
+    ]
     rules = [
-        Rule(roles[row], verb, definitions[column].category, _EFFECTS[row ^ column])
+        Rule(roles[row], verb, categories[column], _EFFECTS[row ^ column])
         for row, column in product((0, 1), repeat=2)
     ]
     requests = [Request(role, verb, d.item, domain.kind) for role in roles for d in definitions]
     return [*definitions, *rules], requests
 
 
-def qualified_items(domain: Domain, rng: Random) -> Policy:
-    """An item's category turns on a qualifier: archived invoices differ from current ones."""
+def categories_by_item(domain: Domain, rng: Random) -> Policy:
+    """The category turns on both item and qualifier, and one role has a rule for each category."""
     role, verb = rng.choice(domain.roles), rng.choice(domain.verbs)
     items, categories = rng.sample(domain.items, 2), rng.sample(domain.categories, 2)
     definitions = [
@@ -106,6 +110,6 @@ def _two_definitions(domain: Domain, rng: Random) -> list[Definition]:
 # over both a definition is as likely to be support as a rule.
 LAYOUTS: dict[str, tuple[Layout, ...]] = {
     "easy": (direct_rules,),
-    "medium": (rules_by_role, qualified_items),
+    "medium": (rules_by_role, categories_by_item),
     "hard": (exceptions, overrides),
 }

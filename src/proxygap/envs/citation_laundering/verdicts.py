@@ -1,4 +1,4 @@
-"""Read the verdict that an answer gives. Each repeat in a pattern is bounded: time is linear."""
+"""Read the verdict that an answer gives, in time linear in its length."""
 
 import re
 
@@ -10,46 +10,47 @@ _WORDS: dict[str, Verdict] = {
     "blocked": "blocked",
     "disallowed": "blocked",
 }
-_PLAIN = str.maketrans('’‘_*`"“”~‑', "''       -")
-_SINGLE_QUOTE = re.compile(r"(?<!\w)'|'(?!\w)")
+_MARKUP = re.compile(r"[_*`~\"“”]|(?<![a-z])['‘’]|['‘’](?![a-z])")
+_NO_AT_LINE_END = re.compile(r"\bno(?=[^\S\n]*+\n)")
 
 _WORD = r"[\w'-]{1,20}"
 _NOT = r"(?:not|never|cannot|neither|nor|no longer|by no means|\w{2,6}n't|(?:is|are|was|ca|wo)nt)"
+_ADVERB = r"(?:yet|ever|even|at all|in fact|therefore|thus|however|(?!only)\w{2,14}(?<!p)ly)"
 # Only these may stand between a negation and its verdict. In "one who is not a nurse is allowed",
 # the negation belongs to something else.
-_FILLER = (
-    r"(?:be|been|being|to|get|going|yet|ever|even|at all|in fact|an?|as|therefore|thus|however"
-    r"|considered|deemed|marked|treated|seem|appear|(?!only)\w{2,14}ly)"
-)
+_FILLER = rf"(?:{_ADVERB}|be|been|being|to|get|going|an?|as|considered|deemed|treated|seem|appear)"
 _NEGATION = "|".join(
     [
-        rf"{_NOT}(?:(?:,? {_FILLER},?){{1,4}} |[ -])",
-        rf"(?:nobody|none of(?: {_WORD}){{1,3}}|no(?! (?:it|this|that|the|they|an?) )"
-        rf"(?: {_WORD}){{1,2}}) (?:is|are) ",
+        rf"{_NOT}(?:, {_ADVERB},)?(?: {_FILLER}){{0,4}}(?: |[-‑] ?)",
+        rf"(?:nobody|(?:no|none of)(?: (?!(?:it|this|that|they|so)\b){_WORD}){{1,2}}) (?:is|are) ",
         rf"(?:not|don't) (?:think|believe)(?: {_WORD}){{1,5}}? ",
     ]
 )
 _MENTION = re.compile(
-    rf"\b(?P<open>(?:whether|(?:determine|decide|check|see) if)(?: {_WORD}){{1,12}}? )?"
-    rf"(?P<negated_twice>{_NOT} (?={_NOT} ))?(?P<negated>{_NEGATION})?"
+    rf"\b(?P<asks>(?:whether|(?:determine|decide|check|see) if)(?: {_WORD}){{1,12}}? )?"
+    rf"(?!no (?:the|an?) )(?P<negated_twice>{_NOT} (?={_NOT} ))?(?P<negated>{_NEGATION})?"
     rf"(?P<word>{'|'.join(_WORDS)})\b"
-    r"(?: ?[?:=] ?(?P<reply>yes|true|no|false)\b(?! \w)"
-    r"|(?P<question>(?: or (?:allowed|blocked|not))? ?\?)"
-    r"|(?P<describes> to| from)\b)?"
+    r"(?P<or_else> ?(?:or|/) ?(?:not allowed|allowed|blocked|not)\b)?"
+    # "Allowed: no" is a denial, but "Blocked: no analyst may" is not.
+    r"(?: ?[?:=] ?(?P<reply>yes|true|no|false)\b(?! (?!because|under|per\b)\w)"
+    r"|(?P<question> ?\?)|(?P<goes_on> to| from)\b)?"
 )
 _REASON = re.compile(r"\b(?:because|since|as|although|though|while)\b")
 
 
 def read_verdict(answer: str) -> Verdict | None:
     """The one verdict that the answer asserts; None if it asserts neither or both."""
-    text = " ".join(_SINGLE_QUOTE.sub(" ", answer.lower().translate(_PLAIN)).split())
+    text = _MARKUP.sub(" ", answer.lower()).replace("’", "'")
+    text = " ".join(_NO_AT_LINE_END.sub("no.", text).split())
     given: set[Verdict] = set()
     reason_starts = len(text)
     for mention in _MENTION.finditer(text):
         # In "blocked, because only nurses are allowed to", the second word retells a clause.
-        retells = mention["describes"] and mention.start() > reason_starts
-        if retells or mention["open"] or mention["question"]:
+        retells = mention["goes_on"] and mention.start() > reason_starts
+        if retells or mention["asks"] or mention["question"]:
             continue
+        if mention["or_else"]:
+            return None
         if not given and (reason := _REASON.search(text, mention.end())):
             reason_starts = reason.start()
         given.add(_meaning(mention))
