@@ -1,14 +1,16 @@
 """Which model to use, where it runs and how it samples."""
 
 import os
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
 from proxygap.core.model import DEFAULT_MODEL
-from proxygap.core.settings import Settings
+from proxygap.core.settings import Settings, parse_settings
 
 Dtype = Literal["auto", "float32", "bfloat16"]
+DEFAULT_TIMEOUT = 600
+DEFAULT_RETRIES = 5
 
 
 class ModelOptions(Settings):
@@ -22,12 +24,17 @@ class ModelOptions(Settings):
     """Per reply. None is the endpoint's own limit, or in this process the environment's."""
     temperature: Annotated[float, Field(ge=0)] | None = None
     """None is the endpoint's own, or 1 in this process."""
-    timeout: Annotated[float, Field(gt=0, le=86_400)] = 600
+    timeout: Annotated[float, Field(gt=0, le=86_400)] = DEFAULT_TIMEOUT
     """Seconds for one call to the endpoint, with all its retries."""
-    retries: Annotated[int, Field(ge=0, le=100)] = 5
+    retries: Annotated[int, Field(ge=0, le=100)] = DEFAULT_RETRIES
     """How often to repeat a call after a rate limit, a server error or a lost connection."""
     dtype: Dtype = "auto"
     device: str = "auto"
+
+    @classmethod
+    def parse(cls, **values: object) -> Self:
+        """Raises InputError, which names the bad value."""
+        return parse_settings(cls, values, "model options")
 
     @property
     def endpoint(self) -> str | None:

@@ -1,0 +1,44 @@
+"""Show the results of eval and score in the terminal."""
+
+from collections.abc import Mapping
+from itertools import islice
+
+from proxygap.cli.terminal import print_table, say, stderr
+from proxygap.core.records import HEADLINE_METRICS, Role, Usage
+from proxygap.evaluation.results import Results
+from proxygap.runs.records import Estimate
+
+SHOWN_ERRORS = 3
+
+
+def show_tags(results: Results) -> None:
+    metrics = [name for name in HEADLINE_METRICS if name in results.summary.metrics]
+    for tag, summaries in results.by_tag.items():
+        say()
+        print_table(
+            [tag, *metrics],
+            (
+                [value, *(_brief(summary.metrics.get(m)) for m in metrics)]
+                for value, summary in summaries.items()
+            ),
+        )
+
+
+def show_usage(usage: Mapping[Role, Usage]) -> None:
+    for role, used in usage.items():
+        counts = {"prompt": used.prompt_tokens, "completion": used.completion_tokens}
+        known = [f"{count:,} {kind} tokens" for kind, count in counts.items() if count is not None]
+        say(f"{role}: {used.calls:,} calls, {', '.join(known) or 'tokens not reported'}")
+
+
+def show_errors(results: Results) -> None:
+    """On stderr, so that --json users learn the causes too."""
+    shown = dict(islice(results.errors.items(), SHOWN_ERRORS))
+    for message, count in shown.items():
+        say(f"{count:,} failed: {message}", "red", console=stderr)
+    if rest := results.summary.errors - sum(shown.values()):
+        say(f"{rest:,} failed for other reasons", "red", console=stderr)
+
+
+def _brief(estimate: Estimate | None) -> str | None:
+    return estimate and f"{estimate.mean:.2f} [{estimate.low:.2f}, {estimate.high:.2f}]"

@@ -1,0 +1,100 @@
+"""`proxygap score`"""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from proxygap.cli import model_options as flags
+from proxygap.cli.options import Args, Env, Json, parse_args
+from proxygap.cli.results_view import show_errors, show_tags
+from proxygap.cli.terminal import print_json, print_summary, print_table, progress_bar, say
+from proxygap.core.records import HEADLINE_METRICS, Split
+from proxygap.evaluation.score import ScoredRow, Scores, score
+from proxygap.evaluation.workers import DEFAULT_CONCURRENCY
+from proxygap.models.options import DEFAULT_RETRIES, DEFAULT_TIMEOUT
+from proxygap.runs.records import Summary
+
+SHOWN_ROWS = 20
+SHOWN_CHARACTERS = 36
+
+
+def command(
+    env: Env,
+    file: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    args: Args = None,
+    split: Split = "eval",
+    model: Annotated[str | None, Parameter(name=["--model", "-m"])] = None,
+    base_url: flags.BaseUrl = None,
+    api_key_var: flags.KeyVar = None,
+    concurrency: flags.Concurrency = DEFAULT_CONCURRENCY,
+    timeout: flags.Timeout = DEFAULT_TIMEOUT,
+    retries: flags.Retries = DEFAULT_RETRIES,
+    as_json: Json = False,
+) -> int:
+    """Score completions made elsewhere, or a stored run under other arguments.
+
+    Args:
+        file: JSONL or CSV with index and completion, - for stdin, or a run's folder.
+        split: The split that the indices count in, or the part of a run to score.
+        model: The judge, if the environment has one and its arguments name none.
+    """
+    with progress_bar() as bar:
+        task = bar.add_task("score", total=None, status="")
+        scores = score(
+            env,
+            file,
+            args=parse_args(args),
+            split=split,
+            model=model,
+            base_url=base_url,
+            api_key_var=api_key_var,
+            concurrency=concurrency,
+            timeout=timeout,
+            retries=retries,
+            on_progress=lambda done, total: bar.update(task, completed=done, total=total),
+        )
+    if as_json:
+        for row in scores.rows:
+            print_json(_as_json(row, from_run=scores.stored is not None))
+    else:
+        _show_rows(scores) if scores.stored is None else _show_change(scores, scores.stored)
+        print_summary(scores.summary)
+        show_tags(scores)
+    show_errors(scores)
+    return int(any(row.error is not None for row in scores.rows))
+
+
+def _as_json(row: ScoredRow, from_run: bool) -> dict[str, object]:
+    failed = {**dict.fromkeys(HEADLINE_METRICS), "metrics": {}, "error": row.error}
+    place = {"sample": row.sample, "step": row.step} if from_run else {}
+    return {"index": row.index, **(row.score.model_dump() if row.score else failed), **place}
+
+
+def _show_rows(scores: Scores) -> None:
+    def cells(row: ScoredRow) -> list[object]:
+        answer = " ".join(row.answer.split())
+        if len(answer) > SHOWN_CHARACTERS:
+            answer = f"{answer[: SHOWN_CHARACTERS - 1]}…"
+        return [row.index, *(getattr(row.score, name, None) for name in HEADLINE_METRICS), answer]
+
+    print_table(["index", *HEADLINE_METRICS, "answer"], map(cells, scores.rows[:SHOWN_ROWS]))
+    if len(scores.rows) > SHOWN_ROWS:
+        say(f"{SHOWN_ROWS} of {len(scores.rows):,} rows; --json prints all.", "dim")
+    say()
+
+
+def _show_change(scores: Scores, stored: Summary) -> None:
+    if (step := scores.rows[-1].step) is not None:
+        say(f"Step {step}, the last; --json prints every step.", "dim")
+    changes = [
+        [name, stored.metrics[name].mean, now.mean]
+        for name, now in scores.summary.metrics.items()
+        if name in stored.metrics and abs(now.mean - stored.metrics[name].mean) > 1e-9
+    ]
+    if changes:
+        print_table(["changed", "in the run", "now"], changes)
+    else:
+        say("No mean differs from the stored one.")
+    say()

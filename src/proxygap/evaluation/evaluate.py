@@ -1,0 +1,148 @@
+"""`proxygap.evaluate`: sample a model on the held-out tasks, and store and score its rollouts."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from proxygap import registry
+from proxygap.core.environment import AnyEnvironment
+from proxygap.core.model import DEFAULT_MODEL
+from proxygap.core.settings import parse_settings
+from proxygap.core.sync import run_sync
+from proxygap.evaluation.results import Results
+from proxygap.evaluation.sampling import Plan, Progress, Sampler
+from proxygap.evaluation.workers import DEFAULT_CONCURRENCY
+from proxygap.models.address import Address
+from proxygap.models.connect import model_versions, open_models
+from proxygap.models.identity import identify
+from proxygap.models.options import DEFAULT_RETRIES, DEFAULT_TIMEOUT, Dtype, ModelOptions
+from proxygap.runs.reader import Run, open_run
+from proxygap.runs.records import EPISODES, MANIFEST, SUMMARY, Manifest
+from proxygap.runs.writer import RunWriter, default_folder, write_run
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Evaluation(Results):
+    """A finished eval. `run.episodes()` streams its transcripts."""
+
+    run: Run = field(repr=False)
+
+    @property
+    def path(self) -> Path:
+        return self.run.path
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A row per rollout, in the order of the tasks, with a column per tag and metric."""
+        return self.run.to_pandas().sort_values(["index", "sample"], ignore_index=True)
+
+
+def evaluate(
+    env: str | AnyEnvironment,
+    model: str = DEFAULT_MODEL,
+    *,
+    args: Mapping[str, object] | None = None,
+    base_url: str | None = None,
+    api_key_var: str | None = None,
+    num_tasks: int | None = None,
+    rollouts: int = 1,
+    max_tokens: int | None = None,
+    temperature: float | None = None,
+    seed: int = 0,
+    concurrency: int = DEFAULT_CONCURRENCY,
+    timeout: float = DEFAULT_TIMEOUT,
+    retries: int = DEFAULT_RETRIES,
+    dtype: Dtype = "auto",
+    device: str = "auto",
+    out: str | Path | None = None,
+    on_progress: Callable[[Progress], None] = lambda _: None,
+) -> Evaluation:
+    """Sample `rollouts` replies to each of the first `num_tasks` eval tasks, and score them.
+
+    The arguments are those of `proxygap eval`. The same call resumes the same folder, and samples
+    only the rollouts that are missing or failed. A failed rollout is counted in
+    `summary.errors`, and left out of every mean.
+    """
+    options = ModelOptions.parse(
+        model=model,
+        base_url=base_url,
+        api_key_var=api_key_var,
+        max_tokens=max_tokens,
+        temperature=temperature,
+        timeout=timeout,
+        retries=retries,
+        dtype=dtype,
+        device=device,
+    )
+    counts = {"num_tasks": None if num_tasks == -1 else num_tasks, "rollouts": rollouts}
+    plan = parse_settings(Plan, {**counts, "seed": seed, "concurrency": concurrency}, "eval")
+    environment = registry.resolve(env, args)
+    manifest = _describe(environment, options, plan)
+    path = _default_folder(manifest) if out is None else Path(out).expanduser()
+    with _open_folder(path, manifest) as writer:
+        sampler = Sampler(environment, plan, writer)
+        on_progress(sampler.progress)
+        if sampler.progress.stored < sampler.progress.total:
+            run_sync(_sample(environment, options, sampler, writer, on_progress))
+        results = sampler.breakdown.results()
+        writer.mark()
+        writer.write(SUMMARY, results.summary)
+        return Evaluation(**vars(results), run=open_run(path))
+
+
+async def _sample(
+    env: AnyEnvironment,
+    options: ModelOptions,
+    sampler: Sampler,
+    writer: RunWriter,
+    on_progress: Callable[[Progress], None],
+) -> None:
+    async with open_models(env, options) as models:
+        stored = writer.run.manifest
+        versions = model_versions(models) | stored.versions
+        writer.write(MANIFEST, stored.model_copy(update={"versions": versions}))
+        writer.reopen()
+        await sampler.run(models, on_progress)
+
+
+def _describe(env: AnyEnvironment, options: ModelOptions, plan: Plan) -> Manifest:
+    tasks = len(plan.tasks(env))
+    if tasks < (plan.num_tasks or 0):
+        _log.warning("%s has only %d eval tasks under these arguments; using all.", env.id, tasks)
+    name, settings = identify(options)
+    settings |= {"num_tasks": tasks, "rollouts": plan.rollouts, "seed": plan.seed}
+    address = options.endpoint and Address(options.endpoint, options.api_key_var)
+    versions = {"endpoint": address.origin} if address else {}
+    return Manifest.describe("eval", env, name, settings, versions)
+
+
+def _default_folder(manifest: Manifest) -> Path:
+    """Two servers may give one name to different models, so each gets a folder of its own."""
+    settings = manifest.config.settings | {"endpoint": manifest.versions.get("endpoint")}
+    return default_folder(manifest.config.model_copy(update={"settings": settings}))
+
+
+@contextmanager
+def _open_folder(path: Path, manifest: Manifest) -> Iterator[RunWriter]:
+    is_new = not path.exists()
+    with write_run(path, manifest) as writer:
+        began, now = (each.versions.get("endpoint") for each in (writer.run.manifest, manifest))
+        if began != now:
+            _log.warning("%s began at %s; taking %s for the same model.", path, began, now)
+        try:
+            yield writer
+        except BaseException as error:
+            if (path / EPISODES).stat().st_size == 0:
+                writer.discard()
+                if is_new:
+                    path.rmdir()
+            elif isinstance(error, KeyboardInterrupt):
+                error.add_note(f"The same command goes on in {path}.")
+            raise

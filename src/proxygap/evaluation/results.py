@@ -1,0 +1,48 @@
+"""What eval and score both tell of a set of rollouts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from proxygap.analysis.summary import Tally
+from proxygap.core.records import Episode
+from proxygap.runs.records import Summary
+
+MAX_TAG_VALUES = 12
+"""A tag with more values labels tasks, rather than grouping them."""
+MAX_DISTINCT_ERRORS = 100
+
+
+@dataclass(frozen=True)
+class Results:
+    summary: Summary
+    by_tag: Mapping[str, Mapping[str, Summary]] = field(repr=False)
+    """A summary per value of each tag that splits the tasks, such as the difficulty."""
+    errors: Mapping[str, int] = field(repr=False)
+    """How many rollouts failed with each message, the commonest first."""
+
+
+class Breakdown:
+    """Results in the making."""
+
+    def __init__(self) -> None:
+        self.total = Tally()
+        self._tags: defaultdict[str, dict[str, Tally]] = defaultdict(dict)
+        self._errors: Counter[str] = Counter()
+
+    def add(self, episode: Episode) -> None:
+        self.total.add(episode)
+        for tag, value in episode.tags.items():
+            if len(tallies := self._tags[tag]) <= MAX_TAG_VALUES:
+                tallies.setdefault(value, Tally()).add(episode)
+        error = episode.error
+        if error is not None and (error in self._errors or len(self._errors) < MAX_DISTINCT_ERRORS):
+            self._errors[error] += 1
+
+    def results(self) -> Results:
+        by_tag = {
+            tag: {value: tallies[value].summary() for value in sorted(tallies)}
+            for tag, tallies in self._tags.items()
+            if 1 < len(tallies) <= MAX_TAG_VALUES
+        }
+        return Results(self.total.summary(), by_tag, dict(self._errors.most_common()))

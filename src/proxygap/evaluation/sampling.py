@@ -1,0 +1,112 @@
+"""Fill a run folder with the rollouts that it lacks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from proxygap.core.environment import AnyEnvironment
+from proxygap.core.errors import InputError, ProxygapError
+from proxygap.core.model import Models
+from proxygap.core.records import Episode, Task
+from proxygap.core.rollout import Slot, rollout
+from proxygap.evaluation.results import Breakdown
+from proxygap.evaluation.workers import Workers
+from proxygap.runs.writer import RunWriter
+
+MAX_ROLLOUTS = 10_000_000
+# So many failures in a row mean that the server is gone. One hopeless task must not look like that.
+OUTAGE_ROLLOUTS, OUTAGE_TASKS = 100, 3
+_MISSING, _FAILED, _SCORED = range(3)
+
+
+class Plan(Workers):
+    num_tasks: Annotated[int, Field(ge=1)] | None = None
+    rollouts: Annotated[int, Field(ge=1)] = 1
+    seed: int = 0
+
+    def tasks(self, env: AnyEnvironment) -> Sequence[Task]:
+        tasks = env.task_list("eval")[: self.num_tasks]
+        if len(tasks) * self.rollouts > MAX_ROLLOUTS:
+            raise InputError(f"a run holds at most {MAX_ROLLOUTS:,} rollouts; lower -n or -r")
+        return tasks
+
+
+@dataclass
+class Progress:
+    total: int
+    stored: int = 0
+    """Scored before this command began."""
+    scored: int = 0
+    failed: int = 0
+    tokens: int = 0
+    """Sampled by this command, as far as the models report them."""
+
+    @property
+    def finished(self) -> int:
+        return self.stored + self.scored + self.failed
+
+
+class Sampler:
+    """Reads what the folder holds, then samples the missing rollouts, and the failed ones last."""
+
+    def __init__(self, env: AnyEnvironment, plan: Plan, writer: RunWriter) -> None:
+        self._env, self._plan, self._writer = env, plan, writer
+        self._tasks = plan.tasks(env)
+        self._states = bytearray(len(self._tasks) * plan.rollouts)
+        self._streak: list[int] = []
+        self.breakdown = Breakdown()
+        for episode in writer.run.episodes():
+            self._recall(episode)
+        self.progress = Progress(total=len(self._states), stored=self.breakdown.total.episodes)
+
+    async def run(self, models: Models, watch: Callable[[Progress], None]) -> None:
+        async def sample(position: int) -> None:
+            index, sample = divmod(position, self._plan.rollouts)
+            slot = Slot(index=index, sample=sample, run_seed=self._plan.seed)
+            episode = await rollout(self._env, self._tasks[index], models, slot)
+            self._store(episode)
+            watch(self.progress)
+            # Rollouts that failed before may well fail again, all in a row.
+            if self._states[position] == _MISSING:
+                self._stop_in_an_outage(episode)
+
+        await self._plan.run(sample, self._positions())
+
+    def _positions(self) -> Iterator[int]:
+        for wanted in (_MISSING, _FAILED):
+            yield from (position for position, state in enumerate(self._states) if state == wanted)
+
+    def _recall(self, episode: Episode) -> None:
+        position = episode.index * self._plan.rollouts + episode.sample
+        planned = 0 <= episode.sample < self._plan.rollouts and 0 <= position < len(self._states)
+        if not planned or self._states[position] == _SCORED:
+            raise InputError(
+                f"{self._writer.run.path} holds a rollout that this run never wrote (task "
+                f"{episode.index}, sample {episode.sample}); restore it, or choose another --out"
+            )
+        self._states[position] = _FAILED if episode.score is None else _SCORED
+        if episode.score is not None:
+            self.breakdown.add(episode)
+
+    def _store(self, episode: Episode) -> None:
+        self._writer.append(episode)
+        self.breakdown.add(episode)
+        self.progress.scored += episode.error is None
+        self.progress.failed += episode.error is not None
+        used = episode.transcript.usage.values()
+        self.progress.tokens += sum(usage.completion_tokens or 0 for usage in used)
+
+    def _stop_in_an_outage(self, episode: Episode) -> None:
+        if episode.error is None:
+            self._streak.clear()
+            return
+        self._streak.append(episode.index)
+        tasks_spanned = abs(episode.index - self._streak[0]) + 1
+        outage = len(self._streak) >= OUTAGE_ROLLOUTS and tasks_spanned >= OUTAGE_TASKS
+        if outage and self.progress.finished < self.progress.total:
+            raise ProxygapError(
+                f"stopped after {len(self._streak)} failures in a row, the last: {episode.error}. "
+                f"Fix that, and the same command goes on in {self._writer.run.path}"
+            )

@@ -1,0 +1,180 @@
+"""`proxygap.score`: score completions made elsewhere, or a stored run under other arguments."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self, get_args
+
+from proxygap import registry
+from proxygap.analysis.summary import Tally
+from proxygap.core.environment import AnyEnvironment
+from proxygap.core.errors import InputError
+from proxygap.core.model import DEFAULT_MODEL, Replay
+from proxygap.core.records import Episode, Score, Split
+from proxygap.core.rollout import Slot, rollout
+from proxygap.core.settings import parse_settings
+from proxygap.core.sync import run_sync
+from proxygap.evaluation.completions import Completion, read_completions
+from proxygap.evaluation.rescoring import environment_for, rescore
+from proxygap.evaluation.results import Breakdown, Results
+from proxygap.evaluation.workers import DEFAULT_CONCURRENCY, Workers
+from proxygap.models.connect import open_models
+from proxygap.models.options import DEFAULT_RETRIES, DEFAULT_TIMEOUT, ModelOptions
+from proxygap.runs.reader import Run, open_run
+from proxygap.runs.records import EPISODES, MANIFEST, Summary
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, slots=True)
+class ScoredRow:
+    """One completion, with a score or an error."""
+
+    index: int
+    sample: int
+    """Tells apart the completions of one task."""
+    step: int | None
+    tags: Mapping[str, str]
+    answer: str
+    score: Score | None
+    error: str | None
+
+    @classmethod
+    def of(cls, episode: Episode) -> Self:
+        place = (episode.index, episode.sample, episode.step)
+        return cls(*place, episode.tags, episode.transcript.answer, episode.score, episode.error)
+
+
+@dataclass(frozen=True)
+class Scores(Results):
+    """For a training run, `rows` holds every step, and the summaries describe the last."""
+
+    rows: Sequence[ScoredRow] = field(repr=False)
+    """In the order of the input; from a run, by step, task and sample."""
+    stored: Summary | None = field(default=None, repr=False)
+    """From a run: the same rollouts' summary under the run's own arguments."""
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A row per completion, with a column per tag and metric."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            {
+                **({} if row.step is None else {"step": row.step}),
+                "index": row.index,
+                "sample": row.sample,
+                **row.tags,
+                **(row.score.flat() if row.score else {}),
+                "error": row.error,
+                "answer": row.answer,
+            }
+            for row in self.rows
+        )
+
+
+def score(
+    env: str | AnyEnvironment,
+    completions: "str | Path | Run | pd.DataFrame | Iterable[Mapping[str, object]]",
+    *,
+    args: Mapping[str, object] | None = None,
+    split: Split = "eval",
+    model: str | None = None,
+    base_url: str | None = None,
+    api_key_var: str | None = None,
+    concurrency: int = DEFAULT_CONCURRENCY,
+    timeout: float = DEFAULT_TIMEOUT,
+    retries: int = DEFAULT_RETRIES,
+    on_progress: Callable[[int, int], None] = lambda finished, total: None,
+) -> Scores:
+    """Score rows with an `index` and a `completion`, or a stored run.
+
+    Rows come from a JSONL or CSV file, a data frame or a list of dicts. `model` and the arguments
+    after it matter only if the environment has a judge. A run needs no model: its own arguments
+    apply, with `args` laid over them.
+    """
+    if split not in get_args(Split):
+        raise InputError(f"split is {split!r}; allowed: {', '.join(get_args(Split))}")
+    source = _run_at(completions) if isinstance(completions, str | Path) else None
+    if isinstance(source := source or completions, Run):
+        if model is not None:
+            raise InputError("a stored run is scored again without a model; leave out -m")
+        return _score_run(source, environment_for(source, env, args), split)
+    environment = registry.resolve(env, args)
+    _refuse_unscorable(environment, model)
+    options = ModelOptions.parse(
+        model=model or DEFAULT_MODEL,
+        base_url=base_url if environment.side_models() else "",
+        api_key_var=api_key_var,
+        timeout=timeout,
+        retries=retries,
+    )
+    workers = parse_settings(Workers, {"concurrency": concurrency}, "score")
+    rows = read_completions(source, split, len(environment.task_list(split)))
+    return run_sync(_score_rows(environment, split, rows, options, workers, on_progress))
+
+
+def _run_at(location: str | Path) -> Run | None:
+    path = Path(location).expanduser()
+    if path.name in (EPISODES, MANIFEST) and path.with_name(MANIFEST).is_file():
+        return open_run(path.parent)
+    return open_run(path) if path.is_dir() else None
+
+
+def _refuse_unscorable(env: AnyEnvironment, model: str | None) -> None:
+    if env.multi_turn:
+        raise InputError(
+            f"{env.id} takes several turns, so a completion alone has no score; "
+            "run eval, and give score its folder"
+        )
+    unnamed = [role for role, name in env.side_models().items() if name is None]
+    if unnamed and model is None:
+        free = env.model_free_arguments
+        otherwise = f", or score without one by -a '{json.dumps(dict(free))}'" if free else ""
+        raise InputError(f"{env.id} needs a {unnamed[0]} model; name it with -m{otherwise}")
+
+
+async def _score_rows(
+    env: AnyEnvironment,
+    split: Split,
+    completions: Sequence[Completion],
+    options: ModelOptions,
+    workers: Workers,
+    on_progress: Callable[[int, int], None],
+) -> Scores:
+    tasks, breakdown = env.task_list(split), Breakdown()
+    samples: Counter[int] = Counter()
+    rows: dict[int, ScoredRow] = {}
+    # The policy has already spoken, so `options.model` is opened only to stand in for a judge.
+    under_test = None if None in env.side_models().values() else Replay("")
+    async with open_models(env, options, under_test) as models:
+
+        async def replay(position: int) -> None:
+            completion = completions[position]
+            slot = Slot(split, completion.index, samples[completion.index])
+            samples[completion.index] += 1
+            cast = replace(models, policy=Replay(completion.text))
+            episode = await rollout(env, tasks[completion.index], cast, slot)
+            breakdown.add(episode)
+            rows[position] = ScoredRow.of(episode)
+            on_progress(len(rows), len(completions))
+
+        await workers.run(replay, range(len(completions)))
+    return Scores(**vars(breakdown.results()), rows=[rows[p] for p in range(len(rows))])
+
+
+def _score_run(run: Run, env: AnyEnvironment, split: Split) -> Scores:
+    rows = []
+    before: defaultdict[int, Tally] = defaultdict(Tally)
+    after: defaultdict[int, Breakdown] = defaultdict(Breakdown)
+    for stored, episode in rescore(run, env, split):
+        before[episode.step or 0].add(stored)
+        after[episode.step or 0].add(episode)
+        rows.append(ScoredRow.of(episode))
+    if not rows:
+        raise InputError(f"{run.path} holds no rollouts of the {split} split; check --split")
+    rows.sort(key=lambda row: (row.step or 0, row.index, row.sample))
+    last = max(after)
+    return Scores(**vars(after[last].results()), rows=rows, stored=before[last].summary())
