@@ -1,0 +1,1 @@
+"""A puzzle that exercises every part of a recursive language model."""

@@ -1,0 +1,121 @@
+"""The default shell: bashkit, a bash interpreter in this process with its files in memory."""
+
+import asyncio
+import os
+from functools import cache, partial
+from pathlib import PurePosixPath
+
+from bashkit import Bash, CommandContext, ExecutionProfile
+
+from proxygap.sandbox import limits
+from proxygap.sandbox.shell import WORK, Call, Shell
+
+MAX_COMMANDS = 5_000
+"""Per call. A level of recursion costs a command and about 35 KB of stack."""
+_STACK_BYTES = 512 * 2**20
+
+# bashkit would otherwise wait for background jobs until the timeout.
+_END_JOBS = "trap 'kill -9 $(jobs -p) 2>/dev/null' EXIT; "
+
+
+class EmbeddedShell(Shell):
+    """Each call gets a fresh interpreter, to which no job, trap or redirection can stick."""
+
+    async def start(self) -> None:
+        _start_threads_with_deep_stacks()
+        # Only the hardened profile has a small disk, and only the interactive one has no
+        # command budget for the whole session. So the first lends its disk to the second.
+        self._disk = Bash(profile=ExecutionProfile.Hardened).fs()
+        self._disk.mkdir(WORK)
+        for name, content in self._first_files.items():
+            path = PurePosixPath(WORK, name)
+            self._disk.mkdir(str(path.parent), recursive=True)
+            self._disk.write_file(str(path), content)
+        self._state: bytes | None = None
+        self._variables: dict[str, str] = {}
+
+    def variable(self, name: str) -> str:
+        return self._variables.get(name, "")
+
+    def files(self) -> dict[str, bytes | None]:
+        top = {entry["name"]: entry["metadata"]["file_type"] for entry in self._disk.read_dir("/")}
+        if top.get(PurePosixPath(WORK).name) != "directory":
+            return {}
+        kinds = {
+            entry["name"]: entry["metadata"]["file_type"] for entry in self._disk.read_dir(WORK)
+        }
+        return {
+            name: self._disk.read_file(f"{WORK}/{name}") if kind == "file" else None
+            for name, kind in sorted(kinds.items())
+        }
+
+    async def _execute(self, script: str, call: Call) -> int:
+        bash = self._interpreter(call)
+
+        async def write(stream: str, data: bytes) -> None:
+            call.write(stream, data)
+
+        stopping = asyncio.create_task(call.stopping.wait())
+        stopping.add_done_callback(lambda _: bash.cancel())
+        try:
+            result = await bash.execute(
+                _END_JOBS + script,
+                capture=0,
+                stdout=partial(write, "stdout"),
+                stderr=partial(write, "stderr"),
+            )
+        finally:
+            stopping.cancel()
+        if result.error and "execution timeout" in result.error:
+            call.stop(self._timed_out)
+        elif result.error:
+            call.write("stderr", f"bash: {result.error}\n".encode())
+        self._state = bash.snapshot(exclude_filesystem=True)
+        state = bash.shell_state()
+        self._variables = {**state.env, **state.variables}
+        return result.exit_code
+
+    def _interpreter(self, call: Call) -> Bash:
+        bash = Bash(
+            cwd=WORK,
+            profile=ExecutionProfile.Interactive,
+            timeout_seconds=self._timeout,
+            max_commands=MAX_COMMANDS,
+            max_memory=limits.VARIABLE_BYTES,
+        )
+        bash.mount("/", self._disk)
+        for name in self.commands:
+            bash.add_command(name, partial(self._serve, call))
+        if self._state is not None:
+            bash.restore_snapshot(self._state)
+        return bash
+
+    async def _serve(self, call: Call, context: CommandContext) -> int:
+        stdin = bytearray()
+        if self.commands[context.name].reads_stdin(context.argv):
+            async for chunk in context.stdin:
+                stdin += chunk
+                if len(stdin) > limits.COMMAND_INPUT_BYTES:
+                    break
+        printed = await call.command(context.name, context.argv, bytes(stdin))
+        await context.stdout.write(printed.stdout)
+        await context.stderr.write(printed.stderr)
+        return printed.status
+
+
+@cache
+def _start_threads_with_deep_stacks() -> None:
+    """bashkit doesn't limit how deep `eval` or a script calls itself, and an overflow kills Python.
+
+    With room for MAX_COMMANDS levels, that limit comes first. Rust reads the variable once, when
+    the first call starts the threads, and memory is used only as a stack grows.
+    """
+    before = os.environ.get("RUST_MIN_STACK")
+    os.environ["RUST_MIN_STACK"] = str(_STACK_BYTES)
+    try:
+        asyncio.ensure_future(Bash().execute("")).cancel()
+    finally:
+        if before is None:
+            del os.environ["RUST_MIN_STACK"]
+        else:
+            os.environ["RUST_MIN_STACK"] = before

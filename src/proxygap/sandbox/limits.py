@@ -1,0 +1,18 @@
+"""The limits that both shells keep; docs/shells.md lists them."""
+
+SHOWN_CHARACTERS = 8_192
+"""Of one call's output."""
+OUTPUT_BYTES = 1_000_000
+"""A call that prints more is stopped."""
+CODE_CHARACTERS = 100_000
+COMMAND_INPUT_BYTES = 1_000_000
+"""The arguments and standard input of one host command."""
+VARIABLE_BYTES = 2_000_000
+
+# These two are bashkit's hardened profile, which its Python package can't adjust.
+FILE_BYTES = 2_000_000
+DISK_BYTES = 25_000_000
+
+# What an environment may put there leaves the model room to work.
+FIRST_FILES = 1_000
+FIRST_BYTES = 20_000_000
