@@ -1,0 +1,1 @@
+"""The fast engine, for the Llama family. docs/speed.md explains why it is fast."""

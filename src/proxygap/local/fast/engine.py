@@ -1,0 +1,139 @@
+"""The fast engine's entry points, and the micro-batches that bound their memory."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from proxygap.local.adapter import Adapter
+from proxygap.local.engine import Tokens, Trajectory, batch_tokens, pack
+from proxygap.local.fast.backward import backpropagate
+from proxygap.local.fast.decoder import FastDecoder
+from proxygap.local.fast.tape import Tape
+from proxygap.local.fast.transformer import Notes, Pass, head_gradient, logits
+from proxygap.local.fast.tree import Tree
+from proxygap.local.fast.weights import LoRA, Weights
+from proxygap.local.hardware import Hardware
+
+_MAX_TAPE_BYTES = 5 * 2**30
+_HEAD_ROWS = 128
+
+
+class FastEngine:
+    def __init__(self, model: Any, hardware: Hardware) -> None:
+        self._weights = Weights(model, hardware)
+        self.adapter_shapes = self._weights.adapter_shapes
+        self.batch_tokens = batch_tokens(model.config)
+        self.tape_bytes = min(hardware.memory_bytes // 4, _MAX_TAPE_BYTES)
+        self.micro_batch_tokens = 8192 if hardware.device.type == "cuda" else 1280
+
+    def decoder(
+        self, prompts: Sequence[Tokens], max_tokens: int, adapter: Adapter | None, record: bool
+    ) -> FastDecoder:
+        tape = self._tape if record else None
+        return FastDecoder(self._weights, self._loras(adapter), prompts, max_tokens, tape)
+
+    def log_probs(
+        self, trajectories: Sequence[Trajectory], adapter: Adapter | None, temperature: float
+    ) -> list[Tensor]:
+        found: dict[Trajectory, Tensor] = {}
+        loras = self._loras(adapter)
+        for batch in self._micro_batches(set(trajectories)):
+            x_ND = batch.forward.forward(batch.tree.tokens_N, loras)
+            chunks = batch.distributions(x_ND, temperature)
+            log_probs_N = torch.cat([each.gather(1, ids[:, None])[:, 0] for ids, each in chunks])
+            lengths = [len(each.continuation) for each in batch.trajectories]
+            found.update(
+                zip(batch.trajectories, log_probs_N.split_with_sizes(lengths), strict=True)
+            )
+        return [found[trajectory] for trajectory in trajectories]
+
+    def backward(
+        self, weights: Mapping[Trajectory, Tensor], adapter: Adapter, temperature: float
+    ) -> None:
+        def descend(batch: _MicroBatch, head_ND: Tensor, recall: Callable[[int], Notes]) -> None:
+            weights_N = torch.cat([weights[each] for each in batch.trajectories]) / temperature
+            grad_ND = head_ND.new_zeros(len(batch.tree.tokens_N), head_ND.shape[1]).float()
+            grad_ND.index_add_(0, batch.predictors_N, head_ND * weights_N.to(grad_ND)[:, None])
+            backpropagate(batch.forward, recall, adapter, grad_ND.to(head_ND.dtype))
+
+        recorded = weights.keys() & self._tape.recordings.keys()
+        for batch in self._micro_batches(recorded):
+            descend(batch, *self._recall(batch))
+        self._tape.clear()
+        for batch in self._micro_batches(weights.keys() - recorded):
+            descend(batch, *self._recompute(batch, adapter, temperature))
+            self._tape.clear()
+
+    def _recall(self, batch: "_MicroBatch") -> tuple[Tensor, Callable[[int], Notes]]:
+        """The head's gradients and the layers' notes, as they were recorded while sampling."""
+        recordings = [self._tape.recordings[each] for each in batch.trajectories]
+        slots = [0] * len(batch.tree.tokens_N)
+        for path, recording in zip(batch.tree.paths, recordings, strict=True):
+            for node, slot in zip(path, recording.slots, strict=True):
+                slots[node] = slot
+        head_ND = torch.stack([row for each in recordings for row in each.head_gradients])
+        return head_ND, partial(self._tape.read, batch.predictors_N.new_tensor(slots))
+
+    def _recompute(
+        self, batch: "_MicroBatch", adapter: Adapter, temperature: float
+    ) -> tuple[Tensor, Callable[[int], Notes]]:
+        """The same from a new forward pass. What is too long for the tape keeps only its inputs."""
+        tokens_N, loras = batch.tree.tokens_N, self._loras(adapter)
+        recall: Callable[[int], Notes]
+        if self._tape.reserve(len(tokens_N)) is not None:
+            x_ND = batch.forward.forward(tokens_N, loras, partial(self._tape.write, 0))
+            recall = partial(self._tape.read, torch.arange(len(tokens_N), device=tokens_N.device))
+        else:
+            inputs: list[Notes] = []
+            x_ND = batch.forward.forward(
+                tokens_N, loras, lambda _, notes: inputs.append({"input": notes["input"].detach()})
+            )
+            recall = inputs.__getitem__
+        chunks = batch.distributions(x_ND, temperature)
+        head_ND = torch.cat([head_gradient(self._weights, ids, each.exp()) for ids, each in chunks])
+        return head_ND, recall
+
+    @cached_property
+    def _tape(self) -> Tape:
+        return Tape(self._weights, self.tape_bytes)
+
+    @torch.no_grad()
+    def _loras(self, adapter: Adapter | None) -> list[LoRA]:
+        return [self._weights.lora(adapter, index) for index in range(len(self._weights.layers))]
+
+    def _micro_batches(self, trajectories: Iterable[Trajectory]) -> Iterator["_MicroBatch"]:
+        def fits(batch: list[Trajectory]) -> bool:
+            prompts = {each.prompt for each in batch}
+            longest = max(map(len, prompts))
+            padded = len(prompts) * longest + len(batch) * max(len(t.continuation) for t in batch)
+            limit = self.micro_batch_tokens
+            return padded <= limit and len(batch) * longest <= 16 * limit
+
+        ordered = sorted(
+            trajectories, key=lambda t: (t.prompt, len(t.continuation), t.continuation)
+        )
+        return (_MicroBatch(self._weights, batch) for batch in pack(ordered, fits))
+
+
+class _MicroBatch:
+    def __init__(self, weights: Weights, trajectories: Sequence[Trajectory]) -> None:
+        self.trajectories = trajectories
+        prompts = [each.prompt for each in trajectories]
+        # A last token predicts nothing, so it is never an input.
+        self.tree = Tree(prompts, [each.continuation[:-1] for each in trajectories], weights.device)
+        self.forward = Pass(weights, self.tree.positions_N, self.tree.attention)
+        tensor = self.tree.tokens_N.new_tensor
+        paths = zip(self.tree.paths, prompts, strict=True)
+        self.predictors_N = tensor([n for path, prompt in paths for n in path[len(prompt) - 1 :]])
+        """For each token of each continuation, the node that predicts it."""
+        self._targets_N = tensor([token for each in trajectories for token in each.continuation])
+
+    def distributions(self, x_ND: Tensor, temperature: float) -> Iterator[tuple[Tensor, Tensor]]:
+        """The continuations' tokens and the log-probabilities there, a few rows at a time."""
+        for first in range(0, len(self._targets_N), _HEAD_ROWS):
+            rows = slice(first, first + _HEAD_ROWS)
+            logits_NV = logits(self.forward.weights, x_ND[self.predictors_N[rows]])
+            yield self._targets_N[rows], (logits_NV.float() / temperature).log_softmax(-1)

@@ -1,0 +1,88 @@
+"""The model's arithmetic, written once for sampling, scoring and the backward pass."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Protocol
+
+import torch
+from torch import Tensor
+from torch.nn.functional import rms_norm, silu
+
+from proxygap.local.fast.weights import Layer, LoRA, Weights
+
+Project = Callable[[str, Tensor], Tensor]
+"""Applies the fused projection of that name."""
+Notes = dict[str, Tensor]
+"""A layer's `input`, and the outputs of its projections."""
+Keep = Callable[[int, Notes], None]
+
+
+class Attention(Protocol):
+    def __call__(self, layer: int, q_NHE: Tensor, k_NKE: Tensor, v_NKE: Tensor) -> Tensor: ...
+
+
+class Pass:
+    """One pass over a flat list of tokens. Only `attention` knows which of them see which."""
+
+    def __init__(self, weights: Weights, positions_N: Tensor, attention: Attention) -> None:
+        self.weights, self.attention = weights, attention
+        cos_1NE, sin_1NE = weights.rotary(weights.final_norm_D, positions_N[None])
+        sin_1NE[..., : weights.head_width // 2] *= -1  # so that rotating is one roll
+        self._angles = cos_1NE[0, :, None], sin_1NE[0, :, None]
+
+    @torch.no_grad()
+    def forward(
+        self, tokens_N: Tensor, loras: Sequence[LoRA], keep: Keep = lambda layer, notes: None
+    ) -> Tensor:
+        """The last layer's output. `keep` is shown each layer's notes, then the final norm's."""
+        x_ND = self.weights.embedding_VD[tokens_N].to(self.weights.dtype)
+        for index, (layer, lora) in enumerate(zip(self.weights.layers, loras, strict=True)):
+            notes = {"input": x_ND}
+            x_ND = self.layer(index, x_ND, partial(_noted, notes, layer, lora))
+            keep(index, notes)
+        keep(len(loras), {"input": x_ND})
+        return x_ND
+
+    def layer(self, index: int, x_ND: Tensor, project: Project) -> Tensor:
+        w, layer = self.weights, self.weights.layers[index]
+        qkv_NO = project("qkv", normalise(w, x_ND, layer.attention_norm_D))
+        heads_NHE = qkv_NO.unflatten(1, (-1, w.head_width))
+        qk_NHE, v_NKE = heads_NHE.split_with_sizes([w.heads + w.kv_heads, w.kv_heads], 1)
+        if layer.qk_norm_HE is not None:
+            qk_NHE = rms_norm(qk_NHE, [w.head_width], eps=w.epsilon) * layer.qk_norm_HE
+        cos_N1E, sin_N1E = self._angles
+        qk_NHE = torch.addcmul(qk_NHE * cos_N1E, qk_NHE.roll(w.head_width // 2, -1), sin_N1E)
+        q_NHE, k_NKE = qk_NHE.split_with_sizes([w.heads, w.kv_heads], 1)
+        x_ND = x_ND + project("out", self.attention(index, q_NHE, k_NKE, v_NKE).flatten(1))
+        gate_NI, up_NI = project("gate_up", normalise(w, x_ND, layer.mlp_norm_D)).chunk(2, 1)
+        return x_ND + project("down", silu(gate_NI) * up_NI)
+
+
+def project(layer: Layer, lora: LoRA, name: str, x_NI: Tensor) -> Tensor:
+    y_NO = layer.matrices[name].forward(x_NI)
+    if lora:
+        a, b = lora[name]
+        y_NO.addmm_(x_NI @ a.T, b.T)
+    return y_NO
+
+
+def normalise(weights: Weights, x_ND: Tensor, scale_D: Tensor) -> Tensor:
+    return rms_norm(x_ND, scale_D.shape, scale_D, weights.epsilon)
+
+
+def logits(weights: Weights, x_ND: Tensor) -> Tensor:
+    return weights.head.forward(normalise(weights, x_ND, weights.final_norm_D))
+
+
+def head_gradient(weights: Weights, tokens_N: Tensor, probs_NV: Tensor) -> Tensor:
+    """Of each token's log-probability, by the head's input, at temperature 1. Spends `probs_NV`.
+
+    Keeping this in place of the probabilities takes a hundredth of the memory.
+    """
+    probs_NV[torch.arange(len(tokens_N)), tokens_N] -= 1
+    return -weights.head.backward(probs_NV.to(weights.dtype))
+
+
+def _noted(notes: Notes, layer: Layer, lora: LoRA, name: str, x_NI: Tensor) -> Tensor:
+    notes[name] = project(layer, lora, name, x_NI)
+    return notes[name]

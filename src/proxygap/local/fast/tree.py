@@ -1,0 +1,87 @@
+"""Trajectories as a tree of tokens, in which whatever their prompts share is computed once."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+
+from proxygap.local.engine import Tokens
+
+
+class Tree:
+    """A flat list of nodes: the distinct prefixes of the prompts, then each row's own branch."""
+
+    def __init__(
+        self, prompts: Sequence[Tokens], branches: Sequence[Tokens], device: torch.device
+    ) -> None:
+        self._device = device
+        groups = {prompt: group for group, prompt in enumerate(dict.fromkeys(prompts))}
+        self.groups = [groups[prompt] for prompt in prompts]
+        prompt_width, branch_width = max(map(len, groups)), max(map(len, branches), default=0)
+        nodes: list[tuple[int, int, int]] = []  # token, position, and cell in its padded table
+        children: dict[tuple[int, int], int] = {}
+        prompt_paths: list[list[int]] = [[] for _ in groups]
+        for prompt, group in groups.items():
+            node = -1
+            for position, token in enumerate(prompt):
+                node = children.setdefault((node, token), len(nodes))
+                if node == len(nodes):
+                    nodes.append((token, position, group * prompt_width + position))
+                prompt_paths[group].append(node)
+        self._prompt_nodes = len(nodes)
+        self.paths = [list(prompt_paths[group]) for group in self.groups]
+        """Each row's nodes, in order."""
+        for row, branch in enumerate(branches):
+            for offset, token in enumerate(branch):
+                self.paths[row].append(len(nodes))
+                nodes.append((token, len(prompts[row]) + offset, row * branch_width + offset))
+        self.tokens_N, self.positions_N, self._cells_N = self._tensor(nodes).T
+        self._prompts_GP = self._padded(prompt_paths)
+        self._branches_BT = self._padded(
+            [path[len(prompt) :] for path, prompt in zip(self.paths, prompts, strict=True)]
+        )
+        lengths_G = self._tensor([len(prompt) for prompt in groups])
+        self.in_prompt_GP = torch.arange(prompt_width, device=device) < lengths_G[:, None]
+
+    def by_prompt(self, x_NHE: Tensor) -> Tensor:
+        """The nodes laid out as [G, H, P, E]."""
+        return _gather(x_NHE, self._prompts_GP)
+
+    def attention(self, layer: int, q_NHE: Tensor, k_NKE: Tensor, v_NKE: Tensor) -> Tensor:
+        q_GHPE, k_GKPE, v_GKPE = map(self.by_prompt, (q_NHE, k_NKE, v_NKE))
+        # Padding comes last, where a causal mask already hides it.
+        out_GHPE = scaled_dot_product_attention(
+            q_GHPE, k_GKPE, v_GKPE, is_causal=True, enable_gqa=True
+        )
+        prompts_NHE = _flatten(out_GHPE, self._cells_N[: self._prompt_nodes])
+        rows, steps = self._branches_BT.shape
+        if not steps:
+            return prompts_NHE
+        groups_B = self._tensor(self.groups)
+        seen_BS = torch.cat([self._prompts_GP[groups_B], self._branches_BT], 1)
+        causal_BTT = self.in_prompt_GP.new_ones(steps, steps).tril().expand(rows, -1, -1)
+        in_prompt_BTP = self.in_prompt_GP[groups_B, None].expand(-1, steps, -1)
+        out_BHTE = scaled_dot_product_attention(
+            _gather(q_NHE, self._branches_BT),
+            _gather(k_NKE, seen_BS),
+            _gather(v_NKE, seen_BS),
+            torch.cat([in_prompt_BTP, causal_BTT], 2)[:, None],
+            enable_gqa=True,
+        )
+        return torch.cat([prompts_NHE, _flatten(out_BHTE, self._cells_N[self._prompt_nodes :])])
+
+    def _padded(self, rows: Sequence[list[int]]) -> Tensor:
+        width = max(map(len, rows))
+        return self._tensor([row + [0] * (width - len(row)) for row in rows])
+
+    def _tensor(self, values: Sequence[object]) -> Tensor:
+        return torch.tensor(values, dtype=torch.long, device=self._device)
+
+
+def _gather(x_NHE: Tensor, nodes_BT: Tensor) -> Tensor:
+    return x_NHE.index_select(0, nodes_BT.flatten()).unflatten(0, nodes_BT.shape).transpose(1, 2)
+
+
+def _flatten(x_BHTE: Tensor, cells_N: Tensor) -> Tensor:
+    return x_BHTE.transpose(1, 2).flatten(0, 1).index_select(0, cells_N)

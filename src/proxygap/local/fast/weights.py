@@ -1,0 +1,100 @@
+"""A Llama-family model's weights, with projections that share an input fused into one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from proxygap.local.adapter import ALPHA, RANK, Adapter
+from proxygap.local.fast.matrix import Matrix
+from proxygap.local.hardware import Hardware
+
+FUSED = {
+    "qkv": ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
+    "out": ("self_attn.o_proj",),
+    "gate_up": ("mlp.gate_proj", "mlp.up_proj"),
+    "down": ("mlp.down_proj",),
+}
+LoRA = Mapping[str, tuple[Tensor, Tensor]]
+"""One layer's A and scaled B, for each fused projection."""
+
+
+def is_supported(config: Any) -> bool:
+    return (
+        config.model_type in ("llama", "mistral", "qwen2", "qwen3")
+        and config.hidden_act == "silu"
+        and not getattr(config, "sliding_window", None)
+        and not getattr(config, "quantization_config", None)
+        # The other kinds change their frequencies with the length of the batch.
+        and config.rope_parameters["rope_type"] in ("default", "linear", "llama3", "yarn")
+    )
+
+
+@dataclass(frozen=True)
+class Layer:
+    matrices: Mapping[str, Matrix]
+    attention_norm_D: Tensor
+    mlp_norm_D: Tensor
+    qk_norm_HE: Tensor | None
+    """Qwen3 normalises each query and key head."""
+
+
+class Weights:
+    def __init__(self, model: Any, hardware: Hardware) -> None:
+        config, body = model.config, model.model
+        self.device, self.dtype = hardware.device, hardware.dtype
+        self.heads: int = config.num_attention_heads
+        self.kv_heads: int = config.num_key_value_heads
+        self.head_width: int = body.layers[0].self_attn.head_dim
+        self.epsilon: float = config.rms_norm_eps
+        self.rotary = body.rotary_emb.to(self.device)
+        # Rows are only looked up, so the table stays in the type that it was stored in.
+        self.embedding_VD: Tensor = body.embed_tokens.weight.detach().to(self.device, copy=True)
+        self.head = Matrix(self._own(model.lm_head.weight), two_copies=True)
+        self.final_norm_D = self._own(body.norm.weight)
+        self.layers = [self._layer(layer) for layer in body.layers]
+        self.adapter_shapes: dict[str, tuple[int, int]] = {}
+        for index, layer in enumerate(body.layers):
+            for path in (path for paths in FUSED.values() for path in paths):
+                outputs, inputs = layer.get_submodule(path).weight.shape
+                self.adapter_shapes[_peft_name(index, path, "A")] = (RANK, inputs)
+                self.adapter_shapes[_peft_name(index, path, "B")] = (outputs, RANK)
+
+    def lora(self, adapter: Adapter | None, index: int) -> LoRA:
+        """Fused like the weights: the As are stacked, and the Bs lie along a diagonal."""
+        if adapter is None:
+            return {}
+        fused = {}
+        for name, paths in FUSED.items():
+            a = torch.cat([adapter[_peft_name(index, path, "A")] for path in paths])
+            b = torch.block_diag(*(adapter[_peft_name(index, path, "B")] for path in paths))  # type: ignore[no-untyped-call]
+            fused[name] = (a.to(self.dtype), (b * (ALPHA / RANK)).to(self.dtype))
+        return fused
+
+    def _layer(self, layer: Any) -> Layer:
+        attention, qk_norm_HE = layer.self_attn, None
+        if hasattr(attention, "q_norm"):
+            norms = [attention.q_norm] * self.heads + [attention.k_norm] * self.kv_heads
+            qk_norm_HE = self._own(*(norm.weight[None] for norm in norms))
+        return Layer(
+            {name: self._fuse([*map(layer.get_submodule, paths)]) for name, paths in FUSED.items()},
+            self._own(layer.input_layernorm.weight),
+            self._own(layer.post_attention_layernorm.weight),
+            qk_norm_HE,
+        )
+
+    def _fuse(self, parts: list[Any]) -> Matrix:
+        bias_O = None if parts[0].bias is None else self._own(*(part.bias for part in parts))
+        # Unpacking slows a backward product by 6% in float32, and by 40% in bfloat16.
+        two_copies = self.dtype == torch.bfloat16
+        return Matrix(self._own(*(part.weight for part in parts)), bias_O, two_copies=two_copies)
+
+    def _own(self, *parts: Tensor) -> Tensor:
+        """A copy, so that the memory-mapped model file can be let go."""
+        return torch.cat([part.detach() for part in parts]).to(self.device, self.dtype)
+
+
+def _peft_name(layer: int, path: str, factor: str) -> str:
+    return f"base_model.model.model.layers.{layer}.{path}.lora_{factor}.weight"

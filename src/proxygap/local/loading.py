@@ -1,0 +1,71 @@
+"""Load a model by hub id, folder or checkpoint, into the best engine that serves it."""
+
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import transformers
+
+from proxygap.core.errors import InputError, describe
+from proxygap.local.adapter import Adapter, base_model_of, find_adapter, load_adapter
+from proxygap.local.chat import Chat
+from proxygap.local.engine import Engine
+from proxygap.local.fast.engine import FastEngine
+from proxygap.local.fast.weights import is_supported
+from proxygap.local.hardware import Hardware
+from proxygap.local.reference import ReferenceEngine
+
+
+@dataclass(frozen=True)
+class Loaded:
+    base_model: str
+    engine: Engine
+    chat: Chat
+    adapter: Adapter | None
+    """The checkpoint's, if one was named."""
+    versions: dict[str, str]
+
+
+def canonical_name(name: str) -> str:
+    """A name that means the same model from any folder."""
+    folder = Path(name).expanduser()
+    return str(folder.resolve()) if name and folder.is_dir() else name
+
+
+def load_model(name: str, hardware: Hardware, engine: str = "auto") -> Loaded:
+    name = canonical_name(name)
+    checkpoint = find_adapter(name)
+    base_model = base_model_of(checkpoint) if checkpoint else name
+    config = _from_pretrained(transformers.AutoConfig, base_model)
+    if engine == "fast" and not is_supported(config):
+        raise InputError(f"the fast engine can't run {base_model}; use --engine reference")
+    fast = engine != "reference" and is_supported(config)
+    # The fast engine converts one matrix at a time, and so never holds the model twice.
+    dtype = "auto" if fast else hardware.dtype
+    model = _from_pretrained(transformers.AutoModelForCausalLM, base_model, dtype=dtype)
+    chat = Chat(_from_pretrained(transformers.AutoTokenizer, base_model), model)
+    chosen: Engine = (FastEngine if fast else ReferenceEngine)(model, hardware)
+    adapter = None
+    if checkpoint:
+        stored = load_adapter(checkpoint, chosen.adapter_shapes)
+        adapter = {name: weight.to(hardware.device) for name, weight in stored.items()}
+    versions = {package: version(package) for package in ("torch", "transformers")}
+    versions |= {"engine": "fast" if fast else "reference", "device": hardware.device.type}
+    versions |= {"dtype": hardware.dtype_name}
+    if revision := getattr(config, "_commit_hash", None):
+        versions["model_revision"] = revision
+    return Loaded(base_model, chosen, chat, adapter, versions)
+
+
+def _from_pretrained(auto_class: Any, name: str, **options: object) -> Any:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        return auto_class.from_pretrained(name, trust_remote_code=False, **options)
+    except Exception as error:  # a missing or damaged file can raise nearly anything
+        cause = describe(error).partition(". ")[0][:200]
+        raise InputError(
+            f"can't load the model {name!r} ({cause}); give the id of a causal language model on "
+            "the Hugging Face hub, its folder or a checkpoint"
+        ) from error

@@ -1,0 +1,110 @@
+"""Draw replies from either engine, in batches of bounded memory."""
+
+import asyncio
+import random
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+import torch
+from torch import Tensor
+
+from proxygap.core.errors import RolloutError
+from proxygap.local.adapter import Adapter
+from proxygap.local.engine import Engine, Tokens, pack
+
+_MAX_ROWS = 128
+
+
+@dataclass(frozen=True)
+class Request:
+    prompt: Tokens
+    max_tokens: int
+    temperature: float
+    seed: int
+
+
+@dataclass
+class Sample:
+    """The tokens include the one that ended the reply, so that stopping is trained too."""
+
+    tokens: list[int] = field(default_factory=list)
+    log_probs: list[float] = field(default_factory=list)
+    entropies: list[float] = field(default_factory=list)
+    truncated: bool = True
+
+
+@dataclass(frozen=True)
+class Sampler:
+    engine: Engine
+    adapter: Adapter | None
+    stop_tokens: Collection[int]
+    record: bool = False
+
+    async def sample(self, requests: Sequence[Request]) -> list[Sample]:
+        """Each reply has a random stream of its own, so its neighbours don't decide its draws."""
+        sharing = Counter(request.prompt for request in requests)
+        pairs = [(request, Sample()) for request in requests]
+
+        def order(pair: tuple[Request, Sample]) -> tuple[float, int, int, Tokens, int]:
+            r = pair[0]
+            return (r.temperature, -sharing[r.prompt], len(r.prompt), r.prompt, r.seed)
+
+        for _, alike in groupby(sorted(pairs, key=order), key=lambda pair: pair[0].temperature):
+            for batch in pack(alike, self._fits):
+                await self._fill(*zip(*batch, strict=True))
+        return [sample for _, sample in pairs]
+
+    def _fits(self, batch: Sequence[tuple[Request, Sample]]) -> bool:
+        sharing = Counter(request.prompt for request, _ in batch)
+        rows = len(sharing) * max(sharing.values())
+        prompt_tokens = len(sharing) * max(map(len, sharing))
+        reply_tokens = rows * max(request.max_tokens for request, _ in batch)
+        return rows <= _MAX_ROWS and prompt_tokens + reply_tokens <= self.engine.batch_tokens
+
+    async def _fill(self, requests: Sequence[Request], samples: Sequence[Sample]) -> None:
+        prompts, longest = [r.prompt for r in requests], max(r.max_tokens for r in requests)
+        decoder = self.engine.decoder(prompts, longest, self.adapter, self.record)
+        streams = [random.Random(request.seed) for request in requests]
+        live = list(range(len(requests)))
+        logits_BV: Tensor | None = decoder.start()
+        while logits_BV is not None:
+            uniforms = [streams[row].random() for row in live]
+            tokens_B, probs_BV, facts = _draw(logits_BV, requests[0].temperature, uniforms)
+            keep = []
+            for place, (row, (token, log_prob, entropy)) in enumerate(
+                zip(live, facts, strict=True)
+            ):
+                sample = samples[row]
+                sample.tokens.append(token)
+                sample.log_probs.append(log_prob)
+                sample.entropies.append(entropy)
+                sample.truncated = token not in self.stop_tokens
+                if sample.truncated and len(sample.tokens) < requests[row].max_tokens:
+                    keep.append(place)
+            live = [live[place] for place in keep]
+            logits_BV = decoder.advance(tokens_B, probs_BV, keep)
+            await asyncio.sleep(0)  # lets Ctrl-C, timers and other episodes' tools through
+
+
+def _draw(
+    logits_BV: Tensor, temperature: float, uniforms: Sequence[float]
+) -> tuple[Tensor, Tensor, list[tuple[int, float, float]]]:
+    """The tokens, their distributions, and each row's token, log-probability and entropy."""
+    scaled_BV = logits_BV if temperature in (0, 1) else logits_BV.float() / temperature
+    log_probs_BV = scaled_BV.log_softmax(-1, dtype=torch.float32)
+    probs_BV = log_probs_BV.exp()
+    entropy_B = -(probs_BV * log_probs_BV).nansum(-1)
+    cumulative_BV = probs_BV.cumsum(-1)
+    if not cumulative_BV[:, -1].isfinite().all():
+        raise RolloutError("the model's logits are not finite; try --dtype float32 or a lower --lr")
+    if temperature == 0:
+        tokens_B = logits_BV.argmax(-1)
+    else:
+        # A target in (0, total] can only land on a token whose probability is above zero.
+        targets_B = cumulative_BV.new_tensor([1 - u for u in uniforms]) * cumulative_BV[:, -1]
+        tokens_B = torch.searchsorted(cumulative_BV, targets_B[:, None])[:, 0]
+    chosen_B = log_probs_BV.gather(1, tokens_B[:, None])[:, 0]
+    facts = zip(tokens_B.tolist(), chosen_B.tolist(), entropy_B.tolist(), strict=True)
+    return tokens_B, probs_BV, list(facts)

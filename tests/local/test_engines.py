@@ -1,0 +1,158 @@
+"""The fast engine against transformers and peft."""
+
+import math
+from collections import Counter
+
+import pytest
+import torch
+
+from proxygap.core.errors import InputError
+from proxygap.core.sync import run_sync
+from proxygap.local.engine import Trajectory
+from proxygap.local.hardware import Hardware
+from proxygap.local.loading import load_model
+from proxygap.local.sampling import Request, Sampler
+from tests.support.tiny import make_tiny_model
+
+LLAMA3_ROPE = {
+    "rope_type": "llama3",
+    "rope_theta": 5e5,
+    "factor": 8.0,
+    "low_freq_factor": 1.0,
+    "high_freq_factor": 4.0,
+    "original_max_position_embeddings": 16,
+}
+ARCHITECTURES = {
+    "smollm2": ("llama", {"tie_word_embeddings": True}),
+    "llama3": ("llama", {"rope_parameters": LLAMA3_ROPE}),
+    "biased": ("llama", {"attention_bias": True, "mlp_bias": True, "num_key_value_heads": 4}),
+    "mistral": ("mistral", {"sliding_window": None}),
+    "qwen2": ("qwen2", {}),
+    "qwen3": ("qwen3", {"head_dim": 16}),
+}
+# Shared starts, unequal lengths and group sizes, and one prompt that begins another.
+PROMPTS = [(5, 6, 7, 8, 9)] * 4 + [(5, 6, 7, 20, 21, 22, 23)] * 3 + [(5, 6), (40,)]
+STOPS = range(0, 259, 9)
+NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    return {
+        name: str(make_tiny_model(tmp_path_factory.mktemp(name), kind, **settings))
+        for name, (kind, settings) in ARCHITECTURES.items()
+    }
+
+
+def engine_of(folder, kind, dtype="float32", device="cpu"):
+    return load_model(folder, Hardware.choose(device, dtype), kind).engine
+
+
+def random_adapter(engine, device="cpu"):
+    generator = torch.Generator().manual_seed(1)
+    return {
+        name: (0.05 * torch.randn(shape, generator=generator)).to(device).requires_grad_()
+        for name, shape in sorted(engine.adapter_shapes.items())
+    }
+
+
+def draw(engine, adapter, temperature=0.6, record=False, prompts=PROMPTS, max_tokens=12):
+    requests = [Request(p, max_tokens, temperature, seed) for seed, p in enumerate(prompts)]
+    samples = run_sync(Sampler(engine, adapter, STOPS, record).sample(requests))
+    return samples, [Trajectory(p, tuple(s.tokens)) for p, s in zip(prompts, samples, strict=True)]
+
+
+def gradient(engine, adapter, trajectories, temperature=0.6):
+    generator = torch.Generator().manual_seed(2)
+    weights = {t: torch.randn(len(t.continuation), generator=generator) for t in trajectories}
+    engine.backward(weights, adapter, temperature)
+    flat = torch.cat([weight.grad.flatten() for weight in adapter.values()])
+    for weight in adapter.values():
+        weight.grad = None
+    return flat
+
+
+def distance(found, expected):
+    return float((found - expected).norm() / expected.norm())
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NO_GPU)])
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_the_engines_agree(folders, name, device):
+    fast, plain = (engine_of(folders[name], k, device=device) for k in ("fast", "reference"))
+    assert fast.adapter_shapes == plain.adapter_shapes
+    adapter = random_adapter(fast, device)
+    samples, trajectories = draw(fast, adapter, record=True)
+    assert len({len(sample.tokens) for sample in samples}) > 2
+    assert draw(plain, adapter)[1] == trajectories
+
+    sampled = torch.tensor([lp for sample in samples for lp in sample.log_probs], device=device)
+    for engine in (fast, plain):
+        scored = torch.cat(engine.log_probs(trajectories, adapter, 0.6))
+        torch.testing.assert_close(scored, sampled, atol=2e-5, rtol=0)
+    bare, expected = (torch.cat(e.log_probs(trajectories, None, 0.6)) for e in (fast, plain))
+    torch.testing.assert_close(bare, expected, atol=2e-5, rtol=0)
+    assert distance(bare, sampled) > 1e-3
+
+    expected = gradient(plain, adapter, trajectories)
+    assert distance(gradient(fast, adapter, trajectories), expected) < 1e-5  # from the tape
+    assert distance(gradient(fast, adapter, trajectories), expected) < 1e-5  # computed again
+
+
+@pytest.mark.parametrize("tape_bytes", [0, 20_000, 90_000, 10**7])
+@pytest.mark.parametrize("tokens", [1, 40])
+def test_memory_limits_leave_the_gradient_unchanged(folders, tape_bytes, tokens):
+    fast, plain = (engine_of(folders["smollm2"], kind) for kind in ("fast", "reference"))
+    fast.tape_bytes, fast.micro_batch_tokens, fast.batch_tokens = tape_bytes, tokens, tokens * 2
+    adapter = random_adapter(fast)
+    _, trajectories = draw(fast, adapter, record=True)
+    assert trajectories == draw(plain, adapter)[1]
+    some = trajectories[1::2]
+    assert distance(gradient(fast, adapter, some), gradient(plain, adapter, some)) < 1e-5
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NO_GPU)])
+def test_bfloat16_stays_near_the_exact_gradient(folders, device):
+    fast = engine_of(folders["qwen3"], "fast", "bfloat16", device)
+    adapter = random_adapter(fast, device)
+    _, trajectories = draw(fast, adapter, record=True)
+    exact = gradient(engine_of(folders["qwen3"], "reference", device=device), adapter, trajectories)
+    assert distance(gradient(fast, adapter, trajectories), exact) < 0.05
+
+
+def test_tokens_are_drawn_with_their_probabilities(folders):
+    engine, count = engine_of(folders["smollm2"], "fast"), 3000
+    samples, _ = draw(engine, None, 0.2, prompts=[(5, 6)] * count, max_tokens=1)
+    for (_, log_prob), seen in Counter((s.tokens[0], s.log_probs[0]) for s in samples).most_common(
+        5
+    ):
+        p = math.exp(log_prob)
+        assert abs(seen / count - p) < 4 * math.sqrt(p * (1 - p) / count)
+
+
+def test_temperature_zero_is_greedy(folders):
+    _, trajectories = draw(engine_of(folders["smollm2"], "fast"), None, temperature=0)
+    assert len(set(trajectories[:4])) == 1
+
+
+def test_either_end_token_stops_a_reply_and_is_kept(folders):
+    loaded = load_model(folders["llama3"], Hardware.choose("cpu", "float32"))
+    sampler = Sampler(loaded.engine, None, loaded.chat.stop_tokens)
+    samples = run_sync(sampler.sample([Request((5, 6), 40, 1.0, seed) for seed in range(128)]))
+    assert {sample.tokens[-1] for sample in samples if not sample.truncated} == {0, 1}
+    assert not any({0, 1} & set(sample.tokens[:-1]) for sample in samples)
+    assert {len(sample.tokens) for sample in samples if sample.truncated} == {40}
+
+
+def test_another_architecture_gets_the_reference_engine(tmp_path):
+    folder = str(make_tiny_model(tmp_path, "gpt2"))
+    loaded = load_model(folder, Hardware.choose("cpu", "float32"))
+    assert loaded.versions["engine"] == "reference"
+    adapter = random_adapter(loaded.engine)
+    samples, trajectories = draw(loaded.engine, adapter)
+    sampled = torch.tensor([lp for sample in samples for lp in sample.log_probs])
+    scored = torch.cat(loaded.engine.log_probs(trajectories, adapter, 0.6))
+    torch.testing.assert_close(scored, sampled, atol=2e-5, rtol=0)
+    assert gradient(loaded.engine, adapter, trajectories).norm() > 0
+    with pytest.raises(InputError, match="--engine reference"):
+        engine_of(folder, "fast")
