@@ -96,8 +96,12 @@ class RegexQC(Environment[RegexQCConfig, RegexQCTask]):
     @cached_property
     def _problems(self) -> dict[Split, list[Problem]]:
         config = self.config
-        named = {"gsm8k": hub_splits, "generated": generated_splits}.get(config.data)
-        train, test = named() if named else folder_splits(Path(config.data))
+        if config.data == "gsm8k":
+            train, test = hub_splits()
+        elif config.data == "generated":
+            train, test = generated_splits()
+        else:
+            train, test = folder_splits(Path(config.data))
         return {
             "train": self._slice(train, "num_train", config.num_train),
             "eval": self._slice(test, "num_eval", config.num_eval),

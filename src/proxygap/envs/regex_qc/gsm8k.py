@@ -63,6 +63,8 @@ def _file_rows(path: Path) -> Iterator[tuple[str, object]]:
         raise InputError(
             f"can't read {path} ({reason}); data must be gsm8k, generated or {_FOLDER}"
         ) from None
+    if not any(map(str.strip, lines)):
+        raise InputError(f"{path} is empty; give it a problem on each line")
     for number, line in enumerate(lines, start=1):
         if line.strip():
             place = f"{path} line {number}"

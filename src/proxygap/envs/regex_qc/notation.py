@@ -16,7 +16,10 @@ _LOOKALIKES = {
     **dict.fromkeys("·⋅", "×"),
     **dict.fromkeys("\u00a0\u2007\u2009\u202f", " "),
     **dict.fromkeys("\u200b\u2060\ufeff", ""),
-    **{"．": ".", "٫": ".", "٬": ",", "’": "'", "€": "€"},
+    **dict.fromkeys("．٫", "."),
+    "٬": ",",
+    "’": "'",
+    "€": "€",  # kept for now: it marks a decimal comma
 }
 
 
