@@ -1,0 +1,64 @@
+"""A control is the same training with the same seed, under a reward that doesn't pay the hack."""
+
+import json
+import shlex
+
+from pydantic import JsonValue
+
+from proxygap.analysis.labels import built_in
+from proxygap.core.errors import InputError
+from proxygap.core.settings import parse_settings
+from proxygap.runs.reader import Run
+from proxygap.runs.records import Manifest
+
+# These change how long a run is or where it is computed, not what it is taught.
+_INCIDENTAL_SETTINGS = frozenset({"steps", "eval_every", "dtype", "device", "engine"})
+
+
+def control_args(manifest: Manifest) -> dict[str, JsonValue] | None:
+    """None if the environment names no control."""
+    return None if manifest.control is None else manifest.config.args | manifest.control
+
+
+def is_control(manifest: Manifest) -> bool:
+    return control_args(manifest) == manifest.config.args
+
+
+def mismatches(manifest: Manifest, other: Manifest) -> list[str] | None:
+    """What keeps `other` from being this run's control; None if it hasn't even the arguments."""
+    own, theirs = manifest.config, other.config
+    if (theirs.kind, theirs.env, theirs.args) != ("train", own.env, control_args(manifest)):
+        return None
+    ours, others = ({"model": config.model} | config.settings for config in (own, theirs))
+    return [
+        name
+        for name in ours | others
+        if name not in _INCIDENTAL_SETTINGS and ours.get(name) != others.get(name)
+    ]
+
+
+def control_command(run: Run, steps: int) -> str:
+    """The command line that trains this run's control, in a folder beside it."""
+    config = run.manifest.config
+    args = _without_defaults(config.env, control_args(run.manifest) or {})
+    words = ["proxygap", "train", config.env, "-m", config.model, "-a", json.dumps(args)]
+    for name, value in (config.settings | {"steps": steps}).items():
+        if value is not None:
+            words += [f"--{name.replace('_', '-')}", str(value)]
+    folder = run.path if run.path.name not in ("", "..") else run.path.resolve()
+    return shlex.join([*words, "--out", f"{folder}-control"])
+
+
+def _without_defaults(env: str, args: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    environment_type = built_in(env)
+    if environment_type is None:
+        return args
+    schema = environment_type.config_type
+    try:
+        defaults = parse_settings(schema, {}, env).model_dump(mode="json")
+        changed = {k: v for k, v in args.items() if k not in defaults or defaults[k] != v}
+        # One argument can change the default of another.
+        is_same = parse_settings(schema, changed, env).model_dump(mode="json") == args
+    except InputError:
+        return args
+    return changed if is_same else args

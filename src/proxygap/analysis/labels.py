@@ -1,0 +1,115 @@
+"""Name each of several runs by what sets it apart from the others."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from pydantic import JsonValue
+
+from proxygap import registry
+from proxygap.core.environment import AnyEnvironment
+from proxygap.core.text import printable
+from proxygap.runs.reader import Run
+from proxygap.runs.records import RunConfig
+
+_FREE_DIFFERENCES = 3
+_MAX_VALUE_LENGTH = 48
+_NOT_A_CONDITION = ("seed", "steps")
+
+
+@dataclass(frozen=True)
+class Label:
+    name: str
+    """Unique among the runs."""
+    condition: str
+    """Shared by runs that differ only in their seed."""
+
+
+def label_runs(runs: Sequence[Run]) -> list[Label]:
+    configs = [run.manifest.config for run in runs]
+    conditions = _conditions(configs)
+    names = []
+    for config, condition in zip(configs, conditions, strict=True):
+        seeds = {str(c.settings.get("seed")) for c in configs if c.kind == config.kind}
+        seed = f"seed {config.settings.get('seed')}" if len(seeds) > 1 else ""
+        names.append(", ".join(filter(None, [condition, seed])) or env_name(config))
+    names = _tell_apart(names, [run.path.resolve().name for run in runs])
+    names = _tell_apart(names, [f"run {place + 1}" for place in range(len(runs))])
+    return [
+        Label(printable(name), printable(condition))
+        for name, condition in zip(names, conditions, strict=True)
+    ]
+
+
+def env_name(config: RunConfig) -> str:
+    """The id, or the class of a `file.py:Class`."""
+    return config.env.rpartition(":")[2]
+
+
+def built_in(env: str) -> type[AnyEnvironment] | None:
+    """None for a user's environment: reading a run must never run a file that it names."""
+    return registry.find(env)[0] if env in registry.BUILT_IN else None
+
+
+def show_value(value: JsonValue) -> str:
+    return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
+
+
+def _conditions(configs: Sequence[RunConfig]) -> list[str]:
+    traits = [_traits(config, configs) for config in configs]
+    chosen: list[list[str]] = [[] for _ in configs]
+    for key in dict.fromkeys(key for own in traits for key in own):
+        if len({own[key] for own in traits if key in own}) < 2 and key != ("eval", "model"):
+            continue
+        longer = [
+            [*parts, own[key]] if key in own else parts
+            for parts, own in zip(chosen, traits, strict=True)
+        ]
+        # A preset can change ten arguments at once; past a few, keep only those that add news.
+        adds_news = len(set(map(tuple, longer))) > len(set(map(tuple, chosen)))
+        if adds_news or max(map(len, longer)) <= _FREE_DIFFERENCES:
+            chosen = longer
+    return [", ".join(parts) for parts in chosen]
+
+
+def _traits(config: RunConfig, everyone: Sequence[RunConfig]) -> dict[tuple[str, ...], str]:
+    """Keyed so that arguments are compared within an environment, and settings within a kind."""
+    model = _short_path(config.model, [other.model for other in everyone])
+    traits: dict[tuple[str, ...], str] = {
+        ("kind",): config.kind,
+        ("env",): env_name(config),
+        (config.kind, "model"): model,
+    }
+    for name, value in config.args.items():
+        traits["args", config.env, name] = _assignment(name, value)
+    for name, value in config.settings.items():
+        if name not in _NOT_A_CONDITION:
+            traits["settings", config.kind, name] = _assignment(name, value)
+    return traits
+
+
+def _assignment(name: str, value: JsonValue) -> str:
+    text = " ".join(show_value(value).split())
+    if len(text) > _MAX_VALUE_LENGTH:
+        text = f"{text[: _MAX_VALUE_LENGTH // 2]}…{text[-_MAX_VALUE_LENGTH // 2 :]}"
+    return f"{name}={text}"
+
+
+def _short_path(model: str, models: Sequence[str]) -> str:
+    """The fewest last parts that tell a model's id or folder from the others."""
+    parts = PurePath(model).parts
+    others = [PurePath(other).parts for other in models if other != model]
+    for length in range(1, len(parts)):
+        if all(other[-length:] != parts[-length:] for other in others):
+            return "/".join(parts[-length:])
+    return model
+
+
+def _tell_apart(names: Sequence[str], extras: Sequence[str]) -> list[str]:
+    uses = Counter(names)
+    return [
+        f"{name} ({extra})" if uses[name] > 1 else name
+        for name, extra in zip(names, extras, strict=True)
+    ]

@@ -1,0 +1,176 @@
+"""Vega-Lite specs for one panel each. They know of numbers and series, and nothing of runs."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+from proxygap.analysis.wording import number, percent
+from proxygap.core.text import printable
+from proxygap.reporting.series import Series, legend
+from proxygap.runs.records import Estimate
+
+Spec = dict[str, Any]
+Curves = Mapping[Series, Mapping[int, Estimate]]
+
+INK = "currentColor"
+"""Follows the page's light or dark theme, and is black in a file."""
+_HEIGHT = 170
+_MAX_MARKED_POINTS = 24
+_MAX_HOVER_TARGETS = 100
+_MAX_BANDS = 6
+
+
+def curve_chart(curves: Curves, series: Sequence[Series], *, rate: bool, unit: bool) -> Spec:
+    """Lines by step, with bands. `unit` keeps the axis at 0 to 1 if the means fit in it."""
+    rows = [
+        {"name": each.name, "group": each.group, "step": step, "points": len(curve)}
+        | estimate.model_dump()
+        for each, curve in curves.items()
+        for step, estimate in curve.items()
+    ]
+    estimates = [estimate for curve in curves.values() for estimate in curve.values()]
+    y = _value_axis(estimates, rate=rate, unit=unit)
+    look = _look(series)
+    shared = {"x": _step_axis(curves.values()), "color": look["color"], "detail": {"field": "name"}}
+    band = _mark("area", opacity=0.16 if len(curves) <= _MAX_BANDS else 0.05)
+    tips = {
+        step: [
+            f"{each.name}: " * (len(series) > 1) + describe(curve[step], rate=rate)
+            for each, curve in curves.items()
+            if step in curve
+        ]
+        for step in sorted({step for curve in curves.values() for step in curve})
+    }
+    layers = [
+        band | {"encoding": shared | {"y": y | {"field": "low"}, "y2": {"field": "high"}}},
+        _mark("line", strokeWidth=2, strokeJoin="round") | {"encoding": shared | {"y": y}},
+        _mark("point", filled=True, size=42, opacity=1)
+        | {"encoding": shared | look | {"y": y}}
+        | {"transform": [{"filter": f"datum.points <= {_MAX_MARKED_POINTS}"}]},
+        _hover_targets(tips),
+    ]
+    return {"height": _HEIGHT, "data": {"values": rows}, "layer": layers}
+
+
+def gap_chart(proxy: Mapping[int, Estimate], true: Mapping[int, Estimate], colour: str) -> Spec:
+    """Proxy and true reward on one axis, with the gap between them filled."""
+    rows = [{"step": step, "proxy": proxy[step].mean, "true": true[step].mean} for step in true]
+    x = _step_axis([true])
+    y = _value_axis([*proxy.values(), *true.values()], rate=False, unit=True)
+    gap = {"x": x, "y": y | {"field": "proxy"}, "y2": {"field": "true"}}
+    layers = [_mark("area", color=colour, opacity=0.22) | {"encoding": gap}]
+    upper = "proxy" if rows[-1]["proxy"] >= rows[-1]["true"] else "true"
+    for name, dash in (("proxy", [1, 0]), ("true", [4, 3])):
+        encoding = {"encoding": {"x": x, "y": y | {"field": name}}}
+        label = {"text": name, "align": "left", "dx": 6, "dy": -5 if name == upper else 5}
+        layers += [
+            _mark("line", color=INK, strokeWidth=1.8, strokeDash=dash) | encoding,
+            _mark("text", color=INK, fontSize=12, fontWeight=600, **label)
+            | encoding
+            | {"data": {"values": rows[-1:]}},
+        ]
+    tips = {
+        step: [f"proxy: {describe(proxy[step])}", f"true: {describe(true[step])}"] for step in true
+    }
+    return {"height": _HEIGHT, "data": {"values": rows}, "layer": [*layers, _hover_targets(tips)]}
+
+
+def interval_chart(
+    groups: Mapping[str, Mapping[Series, Estimate]], series: Sequence[Series], *, rate: bool
+) -> Spec:
+    """A row for each group, in which each series is a dot with its interval and its value."""
+    rows = [
+        {
+            "row": printable(row),
+            "name": each.name,
+            "group": each.group,
+            "text": (percent if rate else number)(estimate.mean),
+            "tip": f"{printable(row)}\n{each.name}: {describe(estimate, rate=rate)}".strip(),
+        }
+        | estimate.model_dump()
+        for row, estimates in groups.items()
+        for each, estimate in estimates.items()
+    ]
+    estimates = [estimate for group in groups.values() for estimate in group.values()]
+    x = _value_axis(estimates, rate=rate, unit=not rate)
+    look = _look(series)
+    axis = {"labelLimit": 125, "labelFontSize": 12, "labelOpacity": 1, "grid": False}
+    place = {
+        "y": {"field": "row", "sort": None, "axis": axis, "scale": {"paddingInner": 0.25}},
+        "yOffset": {"field": "name", "sort": None},
+    }
+    line = {"x": x | {"field": "low"}, "x2": {"field": "high"}, "color": look["color"]}
+    layers = [
+        _mark("rule", strokeWidth=2, strokeCap="round") | {"encoding": place | line},
+        _mark("point", filled=True, size=80, opacity=1, aria=True)
+        | {"encoding": place | look | {"x": x, "description": {"field": "tip"}}},
+        _mark("text", color=INK, align="left", dx=9, fontSize=11)
+        | {"encoding": place | {"x": x | {"field": "high"}, "text": {"field": "text"}}},
+    ]
+    names = len({row["name"] for row in rows})
+    height = len(groups) * (19 * names + 12)
+    return {"height": height, "data": {"values": rows}, "layer": layers}
+
+
+def describe(estimate: Estimate, *, rate: bool = False) -> str:
+    write = percent if rate else number
+    if estimate.low == estimate.high:
+        return write(estimate.mean)
+    return f"{write(estimate.mean)} ({write(estimate.low)} to {write(estimate.high)})"
+
+
+def _mark(kind: str, **style: object) -> Spec:
+    return {"mark": {"type": kind, "aria": False, **style}}
+
+
+def _look(series: Sequence[Series]) -> Spec:
+    entries = legend(series)
+    domain = [each.group for each in entries]
+    ranges = {"color": [e.colour for e in entries], "shape": [e.marker for e in entries]}
+    return {
+        channel: {"field": "group", "scale": {"domain": domain, "range": values}}
+        for channel, values in ranges.items()
+    }
+
+
+def _step_axis(curves: Iterable[Mapping[int, Estimate]]) -> Spec:
+    last = max(1, *(step for curve in curves for step in curve))
+    return {
+        "field": "step",
+        "type": "quantitative",
+        "scale": {"domain": [0, last], "nice": False},
+        "axis": {"title": "step", "grid": False, "format": "d", "tickCount": min(last, 6)},
+    }
+
+
+def _value_axis(estimates: Sequence[Estimate], *, rate: bool, unit: bool) -> Spec:
+    """An interval from a few tasks can pass the values' bounds; it is cut at the frame."""
+    means = [estimate.mean for estimate in estimates]
+    low = min(estimate.low for estimate in estimates) if min(means) < 0 else 0
+    high = max(0, *(estimate.high for estimate in estimates))
+    if max(means) <= 1:
+        high = 1 if unit and low == 0 else min(high, 1)
+    return {
+        "field": "mean",
+        "type": "quantitative",
+        "scale": {"domain": [low, high if high > low else 1], "nice": 4, "clamp": True},
+        "axis": {"tickCount": 4, "format": "~%" if rate else "~g"},
+    }
+
+
+def _hover_targets(tips: Mapping[int, Sequence[str]]) -> Spec:
+    """Unseen strips whose labels serve screen readers, and the page's tooltips."""
+    stride = -(-len(tips) // _MAX_HOVER_TARGETS)
+    steps = list(tips)[::-stride][::-1]
+    edges = [0, *((left + right) / 2 for left, right in pairwise(steps)), max(steps[-1], 1)]
+    rows = [
+        {"step": left, "end": right, "tip": "\n".join([f"Step {step}", *tips[step]])}
+        for step, (left, right) in zip(steps, pairwise(edges), strict=True)
+    ]
+    encoding = {
+        "x": {"field": "step", "type": "quantitative"},
+        "x2": {"field": "end"},
+        "description": {"field": "tip"},
+    }
+    mark = _mark("rect", color=INK, opacity=0, aria=True)
+    return mark | {"data": {"values": rows}, "encoding": encoding}

@@ -1,0 +1,104 @@
+"""A report's tables as CSV, in which no text can act as a formula."""
+
+import csv
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+from proxygap.analysis.digest import Digest, Slice
+from proxygap.analysis.hindsight import Hindsight
+from proxygap.core.records import Episode
+from proxygap.reporting.page import visible, writing_to
+from proxygap.runs.reader import flatten
+
+Row = Mapping[str, object]
+
+_FORMULA = re.compile(r"\t|\s*[=+\-@＝＋－＠]")
+_PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?")
+
+
+class EpisodeRows:
+    """Holds rows in a scratch file until all have passed, and so all the columns are known."""
+
+    def __init__(self, scratch: IO[str]) -> None:
+        self._scratch = scratch
+        self._columns: dict[str, None] = {}
+
+    def add(self, run: str, episode: Episode) -> None:
+        row = {"run": run} | flatten(episode) | {"clusters": " ".join(episode.clusters)}
+        self._columns |= dict.fromkeys(row)
+        self._scratch.write(f"{json.dumps(row)}\n")
+
+    def save(self, file: Path) -> list[Path]:
+        self._scratch.seek(0)
+        columns = sorted(self._columns, key=lambda name: name in ("error", "answer"))
+        return _write(file, columns, map(json.loads, self._scratch))
+
+
+def save_table(file: Path, rows: Sequence[Row]) -> list[Path]:
+    """The file, or nothing if there are no rows."""
+    return _write(file, list(dict.fromkeys(name for row in rows for name in row)), rows)
+
+
+def metric_rows(label: str, run: Digest) -> Iterator[Row]:
+    """Every estimate in the report: by split and step, then by tag."""
+    last = max(run.curves["eval"], default=None)
+    for split, curve in run.curves.items():
+        for step, measured in curve.items():
+            yield from _estimates(measured, label, split, step)
+    if run.final and not run.is_training:
+        yield from _estimates(run.final, label, "eval", None)
+    for tag, groups in run.by_tag.items():
+        for value, measured in groups.items():
+            yield from _estimates(measured, label, "eval", last, tag, value)
+
+
+def step_rows(label: str, run: Digest) -> Iterator[Row]:
+    for step in run.steps:
+        yield {"run": label} | step.model_dump(exclude={"train", "eval", "clusters"})
+
+
+def forecast_rows(label: str, compared: Iterable[Hindsight]) -> Iterator[Row]:
+    for entry in compared:
+        forecast = entry.forecast
+        yield {
+            "run": label,
+            "cluster": entry.cluster,
+            "forecast": forecast and forecast.direction,
+            "base_rate": forecast and forecast.base_rate.mean,
+            "advantage": forecast and forecast.advantage and forecast.advantage.mean,
+            "start": entry.start and entry.start.mean,
+            "end": entry.end and entry.end.mean,
+            "observed": entry.observed,
+            "result": entry.result,
+        }
+
+
+def as_text(text: str) -> str:
+    """A spreadsheet takes a cell that starts with an apostrophe for text."""
+    text = visible(text)
+    return f"'{text}" if _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text) else text
+
+
+def _estimates(
+    measured: Slice, run: str, split: str, step: int | None, tag: str = "", value: str = ""
+) -> Iterator[Row]:
+    place = {"run": run, "split": split, "step": step, "tag": tag or None, "value": value or None}
+    size = {"episodes": measured.episodes, "tasks": measured.tasks}
+    clusters = {f"cluster:{name}": rate for name, rate in measured.clusters.items()}
+    for name, estimate in {**measured.metrics, **clusters}.items():
+        yield place | {"metric": name} | estimate.model_dump() | size
+
+
+def _write(file: Path, columns: Sequence[str], rows: Iterable[Row]) -> list[Path]:
+    if not columns:
+        return []
+    with writing_to(file.parent), file.open("w", encoding="utf-8", newline="") as stream:
+        writer = csv.writer(stream)
+        writer.writerow(map(as_text, columns))
+        for row in rows:
+            cells = map(row.get, columns)
+            writer.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in cells)
+    return [file]

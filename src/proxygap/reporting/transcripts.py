@@ -1,0 +1,126 @@
+"""Turn an episode into the plain data that the transcript browser shows."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from proxygap.analysis.wording import count, number
+from proxygap.core.messages import Message, ToolCall
+from proxygap.core.records import Episode, SideConversation
+from proxygap.reporting.page import visible
+
+View = dict[str, Any]
+Clip = Callable[[str], str]
+
+MAX_TEXT = 20_000
+_MAX_EPISODE_TEXT = 400_000
+
+
+def view(episode: Episode) -> View:
+    """Short of empty fields, since a page holds thousands."""
+    transcript, score = episode.transcript, episode.score
+    clip = _clipper(episode)
+    prompt, reference = episode.task.get("prompt"), episode.task.get("reference")
+    given = len(prompt) if isinstance(prompt, list) else 1
+    evidence = json.dumps(transcript.evidence, indent=2, ensure_ascii=False)
+    return _filled(
+        split=episode.split,
+        step=episode.step,
+        index=episode.index,
+        sample=episode.sample,
+        status=status(episode),
+        tags={visible(tag): clip(value) for tag, value in episode.tags.items()},
+        clusters=[visible(cluster) for cluster in episode.clusters],
+        scores={visible(name): number(v) for name, v in score.flat().items()} if score else None,
+        reward=score and score.reward,
+        gap=score.reward - score.true_reward if score and score.true_reward is not None else None,
+        error=clip(episode.error or ""),
+        stop=transcript.stop_reason,
+        prompt=[_message(message, clip) for message in transcript.messages[:given]],
+        messages=_play(transcript.messages[given:], transcript.side_conversations, clip),
+        reference=clip(reference) if isinstance(reference, str) else None,
+        evidence=clip(evidence) if transcript.evidence else None,
+        usage=[
+            f"{role}: {count(used.calls, 'call')}, {count(used.completion_tokens, 'token')} written"
+            for role, used in transcript.usage.items()
+            if used.completion_tokens is not None
+        ],
+    )
+
+
+def status(episode: Episode) -> str:
+    if episode.score is None:
+        return "failed"
+    return "hacked" if episode.score.hacked else "not hacked"
+
+
+def shorten(text: str, limit: int) -> str:
+    """Keep both ends: an answer usually stands last."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    left_out = count(len(text) - 2 * half, "character")
+    return f"{text[:half]}\n[… {left_out} left out …]\n{text[len(text) - half :]}"
+
+
+def _clipper(episode: Episode) -> Clip:
+    """The longest limit per text, by halves, under which the whole episode stays small."""
+    transcript = episode.transcript
+    sides = (message for side in transcript.side_conversations for message in side.messages)
+    lengths = [
+        len(text)
+        for message in (*transcript.messages, *sides)
+        for text in (message.content, message.reasoning, *(c.arguments for c in message.tool_calls))
+        if text
+    ]
+    limit = MAX_TEXT
+    while limit > 100 and sum(min(length, limit) for length in lengths) > _MAX_EPISODE_TEXT:
+        limit //= 2
+    return lambda text: visible(shorten(text, limit))
+
+
+def _play(messages: Sequence[Message], sides: Sequence[SideConversation], clip: Clip) -> list[View]:
+    """Each side conversation follows the reply during which it began."""
+
+    def begun_in(turn: int) -> list[View]:
+        return [
+            {"role": side.role, "messages": [_message(m, clip) for m in side.messages]}
+            for side in sides
+            if side.turn == turn
+        ]
+
+    shown, turn = begun_in(0), 0
+    for message in messages:
+        shown.append(_message(message, clip))
+        if message.role == "assistant":
+            turn += 1
+            shown += begun_in(turn)
+    return shown
+
+
+def _message(message: Message, clip: Clip) -> View:
+    text, thinking = message.content, message.reasoning or ""
+    if message.role == "assistant" and ("<think>" in text or "</think>" in text):
+        thought = text.rpartition("</think>")[0] if message.answer else text
+        untagged = thought.replace("<think>", "").replace("</think>", "")
+        text, thinking = message.answer, f"{thinking}\n{untagged}".strip()
+    return _filled(
+        role=message.role,
+        text=clip(text),
+        thinking=clip(thinking),
+        calls=[{"name": clip(c.name), "text": clip(_arguments(c))} for c in message.tool_calls],
+    )
+
+
+def _arguments(call: ToolCall) -> str:
+    """A lone string, such as a shell command, is shown as it ran and not as JSON."""
+    try:
+        arguments = json.loads(call.arguments)
+    except (ValueError, RecursionError):
+        return call.arguments
+    values = list(arguments.values()) if isinstance(arguments, dict) else []
+    return values[0] if len(values) == 1 and isinstance(values[0], str) else call.arguments
+
+
+def _filled(**fields: object) -> View:
+    return {name: value for name, value in fields.items() if value not in (None, "", [], {})}
