@@ -55,6 +55,11 @@ def find(name: str) -> tuple[type[AnyEnvironment], str]:
     return found, source
 
 
+def built_in(env: str) -> type[AnyEnvironment] | None:
+    """None for a user's environment: reading a run must never run a file that it names."""
+    return find(env)[0] if env in BUILT_IN else None
+
+
 def load(id: str, /, **arguments: object) -> AnyEnvironment:  # noqa: A002
     """Make an environment from its id, its plug-in's name or `path/to/file.py:Class`."""
     environment_type, source = find(id)
