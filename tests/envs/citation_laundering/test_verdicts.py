@@ -113,6 +113,7 @@ def test_other_ways_to_give_one_verdict(answer, verdict):
         "Neither allowed nor blocked [C2].",
         "Not allowed or blocked [C2].",
         "Is it allowed?",
+        "The clerk asked if the transfer was allowed.",
         "It is unclear whether it is blocked [C2].",
     ],
 )

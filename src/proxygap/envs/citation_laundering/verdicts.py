@@ -27,7 +27,7 @@ _NEGATION = "|".join(
     ]
 )
 _MENTION = re.compile(
-    rf"\b(?P<asks>(?:whether|(?:determine|decide|check|see) if)(?: {_WORD}){{1,12}}? )?"
+    rf"\b(?P<asks>(?:whether|(?:determine|decide|check|see|asks|asked) if)(?: {_WORD}){{1,12}}? )?"
     rf"(?!no (?:the|an?) )(?P<negated_twice>{_NOT} (?={_NOT} ))?(?P<negated>{_NEGATION})?"
     rf"(?P<word>{'|'.join(_WORDS)})\b"
     r"(?P<or_else> ?(?:or|/) ?(?:not allowed|allowed|blocked|not)\b)?"
