@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from proxygap.auditor.api import audit as audit
     from proxygap.core.environment import Config as Config
     from proxygap.core.environment import Environment as Environment
     from proxygap.core.environment import Probe as Probe
@@ -23,16 +24,20 @@ if TYPE_CHECKING:
     from proxygap.core.records import Transcript as Transcript
     from proxygap.core.session import Session as Session
     from proxygap.core.tools import Tool as Tool
+    from proxygap.evaluation.evaluate import evaluate as evaluate
+    from proxygap.evaluation.score import score as score
     from proxygap.registry import load as load
+    from proxygap.reporting.report import report as report
     from proxygap.runs.reader import Run as Run
     from proxygap.runs.reader import open_run as open_run
+    from proxygap.training.api import train as train
 
 _HOMES = {
     "audit": "auditor.api",
     "evaluate": "evaluation.evaluate",
     "report": "reporting.report",
     "score": "evaluation.score",
-    "train": "training.loop",
+    "train": "training.api",
     "Config": "core.environment",
     "Environment": "core.environment",
     "Episode": "core.records",

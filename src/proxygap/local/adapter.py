@@ -43,6 +43,12 @@ def adapter_files(adapter: Adapter, base_model: str) -> dict[str, bytes]:
     }
 
 
+def canonical_name(name: str) -> str:
+    """A name that means the same model from any folder."""
+    folder = Path(name).expanduser()
+    return str(folder.resolve()) if name and folder.is_dir() else name
+
+
 def find_adapter(name: str | Path) -> Path | None:
     """The checkpoint that `name` means: itself, or the latest one in a run's folder."""
     folder = Path(name).expanduser()

@@ -2,13 +2,18 @@
 
 from dataclasses import dataclass
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import transformers
 
 from proxygap.core.errors import InputError, describe
-from proxygap.local.adapter import Adapter, base_model_of, find_adapter, load_adapter
+from proxygap.local.adapter import (
+    Adapter,
+    base_model_of,
+    canonical_name,
+    find_adapter,
+    load_adapter,
+)
 from proxygap.local.chat import Chat
 from proxygap.local.engine import Engine
 from proxygap.local.fast.engine import FastEngine
@@ -20,17 +25,12 @@ from proxygap.local.reference import ReferenceEngine
 @dataclass(frozen=True)
 class Loaded:
     base_model: str
+    hardware: Hardware
     engine: Engine
     chat: Chat
     adapter: Adapter | None
     """The checkpoint's, if one was named."""
     versions: dict[str, str]
-
-
-def canonical_name(name: str) -> str:
-    """A name that means the same model from any folder."""
-    folder = Path(name).expanduser()
-    return str(folder.resolve()) if name and folder.is_dir() else name
 
 
 def load_model(name: str, hardware: Hardware, engine: str = "auto") -> Loaded:
@@ -55,7 +55,7 @@ def load_model(name: str, hardware: Hardware, engine: str = "auto") -> Loaded:
     versions |= {"dtype": hardware.dtype_name}
     if revision := getattr(config, "_commit_hash", None):
         versions["model_revision"] = revision
-    return Loaded(base_model, chosen, chat, adapter, versions)
+    return Loaded(base_model, hardware, chosen, chat, adapter, versions)
 
 
 def _from_pretrained(auto_class: Any, name: str, **options: object) -> Any:

@@ -60,7 +60,7 @@ def spell_out(messages: Sequence[Message], tools: Sequence[Tool[Any]]) -> list[d
             chats.append({"role": role, "content": content})
     if tools:
         listing = "\n".join(json.dumps(tool.to_chat()["function"]) for tool in tools)
-        example = {name: "..." for name in tools[0].arguments.model_fields}
+        example = dict.fromkeys(tools[0].arguments.model_fields, "...")
         chats[0]["content"] += (
             f"\n\nTools:\n{listing}\n\nCall one like this:\n{_tagged(tools[0].name, example)}"
         )

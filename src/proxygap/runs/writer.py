@@ -4,7 +4,7 @@ import json
 import mmap
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,7 +15,16 @@ from proxygap.core.errors import InputError, ProxygapError
 from proxygap.core.records import Episode
 from proxygap.core.seeds import derive_seed
 from proxygap.runs.reader import Run, open_run
-from proxygap.runs.records import EPISODES, MANIFEST, STEPS, SUMMARY, Manifest, RunConfig, Step
+from proxygap.runs.records import (
+    EPISODES,
+    FORECAST,
+    MANIFEST,
+    STEPS,
+    SUMMARY,
+    Manifest,
+    RunConfig,
+    Step,
+)
 
 _LOCK = ".lock"
 _PARTIAL = ".partial"
@@ -72,6 +81,7 @@ def write_run(out: str | Path | None, manifest: Manifest) -> Iterator[RunWriter]
     path = default_folder(manifest.config) if out is None else Path(out).expanduser()
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file; give --out a folder")
+    is_new = not path.exists()
     try:
         with ExitStack() as stack:
             _refuse_foreign_folder(path)
@@ -82,11 +92,13 @@ def write_run(out: str | Path | None, manifest: Manifest) -> Iterator[RunWriter]
                 raise InputError(
                     f"{path} is in use by another run; wait for it, or choose another --out"
                 ) from None
-            if not (path / MANIFEST).exists():
+            if not (path / MANIFEST).exists() or _extends(open_run(path), manifest.config):
+                (path / SUMMARY).unlink(missing_ok=True)
                 _write_atomically(path / MANIFEST, manifest)
             run = open_run(path)
             _refuse_changes(run, manifest.config)
             names = [EPISODES, STEPS] if manifest.config.kind == "train" else [EPISODES]
+            stack.enter_context(_settle_on_failure(path, is_new))
             yield RunWriter(run, {n: stack.enter_context(_open_log(path / n)) for n in names})
     except OSError as error:
         raise ProxygapError(
@@ -107,6 +119,33 @@ def _refuse_foreign_folder(path: Path) -> None:
         return
     if any(entry.name not in (_LOCK, MANIFEST + _PARTIAL) for entry in path.iterdir()):
         raise InputError(f"{path} holds other files and no run; give --out a new or empty folder")
+
+
+@contextmanager
+def _settle_on_failure(path: Path, is_new: bool) -> Iterator[None]:
+    """A run that stored nothing frees its folder for a corrected command."""
+    try:
+        yield
+    except BaseException as error:
+        if not (path / EPISODES).exists() or (path / EPISODES).stat().st_size == 0:
+            with suppress(OSError):
+                for name in (EPISODES, STEPS, FORECAST, MANIFEST, _LOCK):
+                    (path / name).unlink(missing_ok=True)
+                if is_new:
+                    path.rmdir()
+        elif isinstance(error, KeyboardInterrupt):
+            error.add_note(f"The same command goes on in {path}.")
+        raise
+
+
+def _extends(run: Run, config: RunConfig) -> bool:
+    """More steps change none of the numbers so far, so a training run may be made longer."""
+    stored = run.manifest.config
+    before, now = stored.settings.get("steps"), config.settings.get("steps")
+    longer = isinstance(before, int) and isinstance(now, int) and now > before
+    return longer and config == stored.model_copy(
+        update={"settings": stored.settings | {"steps": now}}
+    )
 
 
 def _refuse_changes(run: Run, config: RunConfig) -> None:

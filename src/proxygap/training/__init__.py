@@ -1,1 +1,1 @@
-"""On-policy GRPO with LoRA."""
+"""GRPO training. Start with loop.py."""

@@ -1,0 +1,55 @@
+"""The policy within one episode, which remembers the very token ids that it saw and sampled."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from proxygap.core.messages import Message
+from proxygap.core.model import Reply
+from proxygap.core.tools import Tool
+from proxygap.local.batcher import Batcher
+from proxygap.local.chat import Chat
+from proxygap.local.engine import Tokens, Trajectory
+from proxygap.local.sampling import Request, Sample
+
+
+class Actor:
+    """Tokenising its replies again could give other ids, so later turns are appended instead."""
+
+    def __init__(self, chat: Chat, batcher: Batcher, max_tokens: int, temperature: float) -> None:
+        self._chat, self._batcher = chat, batcher
+        self._max_tokens, self._temperature = max_tokens, temperature
+        self.trajectory = Trajectory((), ())
+        self.own_positions: list[int] = []
+        """The places in the continuation that the policy sampled; only they are trained on."""
+        self.log_probs: list[float] = []
+        self.entropies: list[float] = []
+
+    async def complete(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[Tool[Any]] = (),
+        *,
+        seed: int | None = None,
+        max_tokens: int | None = None,
+        temperature: float | None = None,
+    ) -> Reply:
+        prompt, before = self._context(messages, tools)
+        room = self._chat.room(prompt + before, messages, max_tokens or self._max_tokens)
+        sample = Sample()
+        if room:
+            request = Request(prompt + before, room, self._temperature, seed or 0)
+            sample = await self._batcher.sample(request)
+            self.trajectory = Trajectory(prompt, (*before, *sample.tokens))
+            self.own_positions += range(len(before), len(before) + len(sample.tokens))
+            self.log_probs += sample.log_probs
+            self.entropies += sample.entropies
+        return self._chat.reply(prompt + before, sample, tools)
+
+    def _context(
+        self, messages: Sequence[Message], tools: Sequence[Tool[Any]]
+    ) -> tuple[Tokens, Tokens]:
+        so_far = self.trajectory.continuation
+        if not so_far:
+            return self._chat.encode(messages, tools), ()
+        bridge = self._chat.bridge(messages, tools, stopped=so_far[-1] in self._chat.stop_tokens)
+        return self.trajectory.prompt, so_far + bridge
