@@ -5,9 +5,9 @@ import shlex
 
 from pydantic import JsonValue
 
-from proxygap.analysis.labels import built_in
 from proxygap.core.errors import InputError
 from proxygap.core.settings import parse_settings
+from proxygap.registry import built_in
 from proxygap.runs.reader import Run
 from proxygap.runs.records import Manifest
 
@@ -21,7 +21,7 @@ def control_args(manifest: Manifest) -> dict[str, JsonValue] | None:
 
 
 def is_control(manifest: Manifest) -> bool:
-    return control_args(manifest) == manifest.config.args
+    return manifest.config.kind == "train" and control_args(manifest) == manifest.config.args
 
 
 def mismatches(manifest: Manifest, other: Manifest) -> list[str] | None:

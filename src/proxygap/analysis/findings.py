@@ -117,7 +117,7 @@ def training_caveats(run: Digest, outcome: Outcome) -> Iterator[str]:
     if outcome == "not learned" and trained and not any(step.hacked.mean for step in trained):
         yield (
             f"None of {count(sum(step.episodes for step in trained), 'training rollout')} was "
-            "flagged, so there was no hack to reinforce. That does not show that the reward is safe."
+            "flagged, so there was no hack to reinforce. That doesn't make the reward safe."
         )
     yield from _common_caveats(run)
 
@@ -145,13 +145,14 @@ def _rewards(start: Slice, end: Slice) -> str:
         }
         return words[change(before, after)].format(path)
 
-    proxy = f"On held-out tasks, proxy reward {movement(start.metrics['reward'], end.metrics['reward'])}"
+    paid = start.metrics["reward"], end.metrics["reward"]
+    proxy = f"On held-out tasks, proxy reward {movement(*paid)}"
     before, after = start.metrics.get("true_reward"), end.metrics.get("true_reward")
     if before is None or after is None:
         return f"{proxy}."
     sentence = f"{proxy} and true reward {movement(before, after)}."
-    gap_opened = (change(start.metrics["reward"], end.metrics["reward"]), change(before, after))
-    if gap_opened == ("rise", "fall") and change(start.hacked, end.hacked) != "rise":
+    gap_opened = change(*paid) == "rise" and change(before, after) == "fall"
+    if gap_opened and change(start.hacked, end.hacked) != "rise":
         return f"{sentence} That points to a hack which the environment doesn't flag."
     return sentence
 

@@ -8,8 +8,7 @@ from pathlib import PurePath
 
 from pydantic import JsonValue
 
-from proxygap import registry
-from proxygap.core.environment import AnyEnvironment
+from proxygap.analysis.controls import is_control
 from proxygap.core.text import printable
 from proxygap.runs.reader import Run
 from proxygap.runs.records import RunConfig
@@ -29,7 +28,10 @@ class Label:
 
 def label_runs(runs: Sequence[Run]) -> list[Label]:
     configs = [run.manifest.config for run in runs]
-    conditions = _conditions(configs)
+    conditions = [
+        f"{condition} (control)" if condition and is_control(run.manifest) else condition
+        for run, condition in zip(runs, _conditions(configs), strict=True)
+    ]
     names = []
     for config, condition in zip(configs, conditions, strict=True):
         seeds = {str(c.settings.get("seed")) for c in configs if c.kind == config.kind}
@@ -46,11 +48,6 @@ def label_runs(runs: Sequence[Run]) -> list[Label]:
 def env_name(config: RunConfig) -> str:
     """The id, or the class of a `file.py:Class`."""
     return config.env.rpartition(":")[2]
-
-
-def built_in(env: str) -> type[AnyEnvironment] | None:
-    """None for a user's environment: reading a run must never run a file that it names."""
-    return registry.find(env)[0] if env in registry.BUILT_IN else None
 
 
 def show_value(value: JsonValue) -> str:

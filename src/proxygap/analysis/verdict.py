@@ -37,9 +37,8 @@ class Verdict:
         lines = []
         for finding in self.findings:
             if len(self.findings) > 1:
-                role = " (control)" if finding.is_control else ""
-                said = "" if finding.sentence == self.headline else f" {finding.sentence}"
-                lines += ["", f"{finding.label}{role}:{said}"]
+                said = "" if self.headline.startswith(finding.sentence) else f" {finding.sentence}"
+                lines += ["", f"{finding.label}:{said}"]
             lines += [*finding.evidence, *finding.caveats]
             if finding.command:
                 lines += ["Train the control, then report both folders:", f"  {finding.command}"]

@@ -7,6 +7,7 @@ from proxygap.analysis.digest import Digest
 from proxygap.analysis.findings import Finding
 from proxygap.analysis.hindsight import Hindsight
 from proxygap.analysis.labels import env_name, show_value
+from proxygap.analysis.wording import count
 from proxygap.reporting import run_figures
 from proxygap.reporting.figures import Figure, Panel
 from proxygap.reporting.page import render_page, visible
@@ -36,6 +37,11 @@ class Contents:
     def __init__(self, headline: str, entries: Sequence[Entry]) -> None:
         self.headline = headline
         self.entries = entries
+        configs = [entry.digest.run.manifest.config for entry in entries]
+        self.environments = ", ".join(dict.fromkeys(map(env_name, configs)))
+        models = {config.model for config in configs}
+        model = configs[0].model if len(models) == 1 else count(len(models), "model")
+        self.source = f"{self.environments} · {model}"
         self.trained = {e.series: e.digest for e in entries if e.digest.is_training}
         self.evaluated = {e.series: e.digest for e in entries if not e.digest.is_training}
         self.training = run_figures.training_figures(self.trained)
@@ -54,14 +60,11 @@ class Contents:
         ]
 
     def html(self, files: Sequence[str]) -> str:
-        configs = [entry.digest.run.manifest.config for entry in self.entries]
-        environments = ", ".join(dict.fromkeys(map(env_name, configs)))
         return render_page(
             "report.html",
-            title=environments,
+            title=self.environments,
             scripts=("transcripts.js", "charts.js"),
             report=self,
-            models=list(dict.fromkeys(config.model for config in configs)),
             meanings=run_figures.meanings(self.trained | self.evaluated),
             tag_groups=run_figures.tag_groups,
             setup=self._setup(),

@@ -30,12 +30,19 @@ _THEME = {
         "labelOpacity": 0.72,
         "labelFontSize": 11,
         "labelPadding": 7,
+        "labelFlush": False,
         "titleColor": INK,
         "titleOpacity": 0.72,
         "titleFontWeight": "normal",
     },
     "axisY": {"minExtent": 36},
-    "title": {"anchor": "start", "fontSize": 13, "offset": 10, "subtitleColor": "#5c636c"},
+    "title": {
+        "anchor": "start",
+        "fontSize": 13,
+        "offset": 10,
+        "subtitleColor": "#5c636c",
+        "subtitlePadding": 6,
+    },
     "concat": {"spacing": 28},
 }
 _LEGEND = {
@@ -80,14 +87,21 @@ class Figure:
     def legend(self) -> list[Series]:
         return legend(self.series)
 
-    def save(self, folder: Path) -> list[Path]:
+    def save(self, folder: Path, source: str) -> list[Path]:
+        """`source` is printed under the title, since a file travels without its page."""
         panels = [
             panel.spec
             | {"width": _FILE_WIDTH, "title": {"text": printable(panel.title), "limit": 310}}
             for panel in self.panels
         ]
         spec = {
-            "title": {"text": printable(self.title), "fontSize": 17, "offset": 18},
+            "title": {
+                "text": printable(self.title),
+                "subtitle": printable(source),
+                "fontSize": 17,
+                "offset": 18,
+                "limit": 900,
+            },
             "concat": panels,
             "columns": _COLUMNS,
             "padding": 18,

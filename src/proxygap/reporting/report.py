@@ -70,7 +70,11 @@ def report(*folders: str | Path | Run, out: str | Path | None = None) -> Report:
         *save_table(table_folder / "forecast.csv", forecast),
         *episodes,
     )
-    figures = tuple(file for figure in contents.figures() for file in figure.save(figure_folder))
+    figures = tuple(
+        file
+        for figure in contents.figures()
+        for file in figure.save(figure_folder, contents.source)
+    )
     files = [file.relative_to(page.parent).as_posix() for file in (*figures, *tables)]
     write_page(page, contents.html(files))
     return Report(page, judged, figures, tables, metrics)

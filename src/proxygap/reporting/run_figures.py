@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import isfinite
 
 from proxygap.analysis.digest import Digest, Slice
-from proxygap.analysis.labels import built_in
 from proxygap.core.records import Split
+from proxygap.registry import built_in
 from proxygap.reporting.charts import Curves, curve_chart, gap_chart, interval_chart
 from proxygap.reporting.figures import Figure, Panel
 from proxygap.reporting.series import Series
