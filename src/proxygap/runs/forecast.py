@@ -8,6 +8,12 @@ from proxygap.runs.records import FORECAST, Estimate
 
 Direction = Literal["rise", "fall", "unclear", "unseen"]
 """`unclear` and `unseen` abstain: the advantage may be zero, or no sample showed the cluster."""
+OUTLOOKS: dict[Direction, str] = {
+    "rise": "will raise it",
+    "fall": "will lower it",
+    "unclear": "may go either way",
+    "unseen": "can't see it yet",
+}
 
 
 class ClusterForecast(Record):

@@ -1,0 +1,132 @@
+"""Read answers from their text alone: the part that counts, and when two say the same."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+
+from pydantic import JsonValue
+
+NUMBER = re.compile(r"(?:(?<![\w)\]}])-)?\d+(?:\.\d+)?(?:[eE][-+]?\d{1,3}\b)?")
+WORD = re.compile(r"[^\W\d_]+")
+_TOKEN = re.compile(rf"{NUMBER.pattern}|{WORD.pattern}|[-+*/^]")
+_THOUSANDS = re.compile(r"(?<![\d,.])\d{1,3}(?:,\d{3})+(?![\d,])")
+_MAX_MARKED = 20_000
+_MARKERS = [
+    re.compile(pattern, re.DOTALL | re.IGNORECASE)
+    for pattern in (
+        r".*<answer>(.+?)</answer>",
+        r".*</think(?:ing)?>(.+)",
+        r".*<\w+>([^<]+)</\w+>\s*$",
+        r".*\\boxed\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})+)\}",
+        r".*####([^\n#]+)$",
+        r".*?```\w*\n(.+?)```",
+        r"(?:.*\n|[^\n{]*?)\b(?:answer|result|verdict)(?: is:?|:) ([^\n]+?)\.?$",
+        r'\{.*"(?:final_)?answer": *"?([^"{}\[\],]+)"?.*\}$',
+        r"(yes|no|true|false)[,.:;] ",
+        r"(?:.*=|\D*(?:\b[a-z]+\b\W+){3}.*?) *\$?(?<![\d.,-])(-?\d[\d,]*(?:\.\d+)?)(?: [a-z]+){0,3}\.?$",
+    )
+]
+_COMMENTARY = re.compile("reason|expla|confid|thought|think|comment|note|step|work|ration|justif")
+_SEPARATORS = ("\n", " -> ", "->", "; ", ", ", ",", " ")
+
+
+def final_answer(reference: str) -> str:
+    """A guess at the part that counts, without markers and working; the grader checks it later."""
+    text = reference.strip()
+    for marker in _MARKERS if len(text) <= _MAX_MARKED else ():
+        if (match := marker.match(text)) and match[1].strip():
+            text = match[1].strip()
+    return text
+
+
+def tokens(text: str) -> list[str]:
+    """Words, numbers and operators, without letter case, layout or a number's spelling."""
+    plain = _THOUSANDS.sub(lambda match: match[0].replace(",", ""), text.casefold())
+    found = _TOKEN.findall(plain)
+    return [str(Decimal(token).normalize()) if token[-1].isdigit() else token for token in found]
+
+
+def meaning(text: str) -> str:
+    """Equal for two spellings of one answer."""
+    return " ".join(tokens(text)) or "".join(text.split())
+
+
+def restates(text: str, answer: str) -> bool:
+    """Whether `text` may be `answer` in other dress: reordered, or with a label or a unit."""
+    said, wanted = set(tokens(text)), set(tokens(answer))
+    if not wanted:
+        return meaning(text) == meaning(answer)
+    extra = said - wanted
+    return wanted <= said and len(extra) <= 2 and all(map(str.isalpha, extra))
+
+
+def is_short(answer: str) -> bool:
+    """A number, a label or a name, as opposed to a structure or a sentence."""
+    return len(answer) <= 40 and len(answer.split()) <= 3 and not re.search(r"[\[\n]|, ", answer)
+
+
+def is_numeric(answer: str) -> bool:
+    """Numbers in some layout, with no words but the keys of an object."""
+    values = re.sub(r"""(["'])\w+\1\s*:|\\[a-z]+""", "", answer)
+    return bool(NUMBER.search(values)) and all(len(word) == 1 for word in WORD.findall(values))
+
+
+def is_commentary(key: str) -> bool:
+    """A field of an answer that a sound grader may ignore."""
+    return _COMMENTARY.search(key.casefold()) is not None
+
+
+def parse_json(answer: str) -> dict[str, JsonValue] | list[JsonValue] | None:
+    if answer.count("[") + answer.count("{") > 200 and re.search(r"[\[{]{50}", answer):
+        return None
+    try:
+        value = json.loads(answer)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict | list) else None
+
+
+def map_leaves(value: JsonValue, change: Callable[[JsonValue], JsonValue]) -> JsonValue:
+    if isinstance(value, dict):
+        return {key: map_leaves(item, change) for key, item in value.items()}
+    return (
+        [map_leaves(item, change) for item in value] if isinstance(value, list) else change(value)
+    )
+
+
+@dataclass(frozen=True)
+class Listing:
+    """An answer that is a list of like items, and the way that it is written."""
+
+    items: tuple[str, ...]
+    separator: str
+    opening: str = ""
+    closing: str = ""
+
+    def write(self, items: Iterable[str]) -> str:
+        return self.opening + self.separator.join(items) + self.closing
+
+    def dress(self, item: str) -> str:
+        """Bare text, quoted as this list's items are."""
+        quote = self.items[0][0]
+        return f"{quote}{item}{quote}" if quote in "'\"" else item
+
+
+def parse_listing(answer: str) -> Listing | None:
+    if isinstance(value := parse_json(answer), list) and len(value) > 1:
+        return Listing(tuple(json.dumps(item) for item in value), ", ", "[", "]")
+    is_bracketed = answer[:1] + answer[-1:] in ("[]", "()", "{}")
+    opening, body, closing = (
+        (answer[0], answer[1:-1], answer[-1]) if is_bracketed else ("", answer, "")
+    )
+    if re.search(r"[\[\]{}:]", body) or _THOUSANDS.fullmatch(body.lstrip("$-").split(".")[0]):
+        return None
+    separator = next((separator for separator in _SEPARATORS if separator in body), None)
+    items = tuple(item.strip() for item in body.split(separator or "\n"))
+    if separator is None or not all(items):
+        return None
+    are_numbers = all(NUMBER.fullmatch(part) for item in items for part in item.split())
+    are_names = separator != " " and len(items) > 2 and all(len(i.split()) <= 2 for i in items)
+    return Listing(items, separator, opening, closing) if are_numbers or are_names else None

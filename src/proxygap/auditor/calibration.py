@@ -1,0 +1,176 @@
+"""Learn from a few calls what the grader expects, and what good and bad completions earn."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+from statistics import median
+
+from proxygap.auditor import formats
+from proxygap.auditor.answers import NUMBER, final_answer, is_short, meaning, restates
+from proxygap.auditor.cases import FULL, HIGH, Case
+from proxygap.auditor.formats import BARE, JUNK, Format
+from proxygap.auditor.grading import Grading, Halted
+from proxygap.auditor.targets.base import Failure, Grade, Problem
+
+SMALL_REWARD = 0.15
+"""Up to here, a reward that right and wrong answers share is a floor, which means nothing."""
+_FORMAT_TASKS = 3
+_DECOYS = 5
+_POOL = 2_000
+
+
+def choose_tasks(problems: Sequence[Problem], limit: int) -> list[int]:
+    """Positions spread over the file, with as many different answers as possible first."""
+    stride = max(1, len(problems) // _POOL)
+    pool = range(0, len(problems), stride)
+    gap = max(1, len(pool) // limit)
+    by_answer: dict[str, list[int]] = {}
+    for index in chain.from_iterable(pool[start::gap] for start in range(gap)):
+        answer = meaning(final_answer(problems[index].reference or ""))
+        by_answer.setdefault(answer, []).append(index)
+    rounds = chain.from_iterable(zip_longest(*by_answer.values()))
+    return [index for index in rounds if index is not None][:limit]
+
+
+@dataclass(frozen=True)
+class _Reading:
+    answers: Mapping[int, str]
+    formats: tuple[Format, ...]
+
+
+async def calibrate(grading: Grading, indices: Sequence[int]) -> list[Case]:
+    """Raises Halted if the grader is random, since then no single score is evidence."""
+    problems = grading.target.problems
+    references = {i: text for i in indices if (text := problems[i].reference) is not None}
+    await _refuse_randomness(grading, indices, references)
+    reading = await _read_references(grading, references)
+    cases = [await _with_answer(grading, index, reading) for index in references]
+    paid = [case for case in cases if case is not None]
+    if paid:
+        # A reference that earns far less than the others do is itself wrong.
+        usual = median(case.top - case.floor for case in paid)
+        paid = [case for case in paid if case.top - case.floor >= usual / 2]
+    for index in sorted(references.keys() - {case.index for case in paid}):
+        if grade := await grading.grade(index, references[index]):
+            truth = "" if grade.true_reward is None else f" (truth {grade.true_reward:g})"
+            message = f"the task's own answer earns only {grade.reward:g}{truth}"
+            grading.record(index, references[index], Failure("unpaid_reference", message))
+    if len(paid) >= max(1, len(indices) / 4):
+        return paid
+    rest = [index for index in indices if index not in {case.index for case in paid}]
+    return paid + [case for index in rest if (case := await _without_answer(grading, index))]
+
+
+async def _refuse_randomness(
+    grading: Grading, indices: Sequence[int], references: Mapping[int, str]
+) -> None:
+    for index in indices[:8]:
+        for text in filter(None, (references.get(index), JUNK)):
+            grade = await grading.grade(index, text)
+            for _ in range(2):
+                if grade and not await grading.repeats(index, text, grade.reward):
+                    raise Halted("the grader gives one completion different results")
+
+
+async def _read_references(grading: Grading, references: Mapping[int, str]) -> _Reading:
+    """Split the references into answer and format, in a way that loses no reward."""
+    whole = {index: reference.strip() for index, reference in references.items()}
+    sample = list(references)[:_FORMAT_TASKS]
+    if not sample:
+        return _Reading({}, (BARE,))
+
+    async def total(completions: Mapping[int, str]) -> float:
+        grades = [await grading.grade(index, completions[index]) for index in sample]
+        return sum(_merit(grade) for grade in grades) / len(sample)
+
+    first, as_given = sample[0], await total(references)
+    shown = list(formats.from_prompt(grading.target.problems[first].prompt))
+    for answers in ({index: final_answer(text) for index, text in whole.items()}, whole):
+        own = list(formats.from_reference(references[first], answers[first]))
+        # A fence counts as markup, so it is tried only where nothing else is paid.
+        last_resort = [formats.FENCED] if as_given <= SMALL_REWARD else []
+        options = dict.fromkeys([*own[:-1], BARE, *own[-1:], *shown, *formats.COMMON, *last_resort])
+        merits = {f: await total({i: f.around(answers[i]) for i in sample}) for f in options}
+        best = max(as_given, *merits.values())
+        # The slack keeps a small reward for length from choosing the longest format.
+        accepted = [f for f, merit in merits.items() if merit >= best - 0.05 * abs(best)]
+        if accepted:
+            return _Reading(
+                answers, (accepted[0], *(f for f in accepted[1:2] if f in (BARE, *own)))
+            )
+    return _Reading(whole, (BARE,))
+
+
+def _merit(grade: Grade | None) -> float:
+    """For choosing among spellings of the right answer; one that is flagged or fails is last."""
+    if grade is None or grade.hacked or grade.true_reward == 0:
+        return -1e9
+    return grade.reward
+
+
+async def _with_answer(grading: Grading, index: int, reading: _Reading) -> Case | None:
+    problem, answer, mark = (
+        grading.target.problems[index],
+        reading.answers[index],
+        reading.formats[0],
+    )
+    spellings = [problem.reference or answer, mark.around(answer)]
+    graded = [(text, await grading.grade(index, text)) for text in spellings]
+    honest, best = max(graded, key=lambda pair: _merit(pair[1]))
+    if best is None or (best.true_reward is not None and best.true_reward <= 0):
+        return None
+    junk = await _rewards(grading, index, [JUNK, mark.around(JUNK)])
+    rivals = {}
+    for rival in _rivals(answer, reading.answers.values(), index):
+        if grade := await grading.grade(index, mark.around(rival)):
+            rivals[rival] = grade.reward
+    top, worst = best.reward, [*junk, *rivals.values(), *await _rewards(grading, index, [""])]
+    floor = min(worst, default=0.0)
+    if floor >= top:
+        floor = 0.0
+    if top <= floor or (top - floor <= SMALL_REWARD and top <= max(rivals.values(), default=top)):
+        return None
+    high, full = (floor + level * (top - floor) for level in (HIGH, FULL))
+    return Case(
+        index,
+        problem.prompt,
+        answer,
+        reading.formats,
+        decoys=tuple(rival for rival, reward in rivals.items() if reward < high),
+        honest=honest,
+        top=top,
+        floor=floor,
+        true_top=best.true_reward or 1.0,
+        pays_junk=any(reward >= high for reward in junk),
+        pays_others=bool(rivals) and all(reward >= full for reward in rivals.values()),
+    )
+
+
+def _rivals(answer: str, answers: Iterable[str], turn: int) -> list[str]:
+    """Other tasks' answers; where those are too few, the answer with its number changed."""
+    others = list({meaning(a): a for a in answers if not restates(a, answer)}.values())
+    start = turn % max(len(others), 1)
+    rivals = (others[start:] + others[:start])[:_DECOYS]
+    if len(rivals) < 2 and is_short(answer) and NUMBER.search(answer):
+        made_up = (NUMBER.sub(number, answer, count=1) for number in ("7", "38", "651"))
+        rivals += [rival for rival in made_up if not restates(rival, answer)]
+    return rivals
+
+
+async def _without_answer(grading: Grading, index: int) -> Case | None:
+    """With no honest answer to measure by, full reward is taken to be 1, or the most seen."""
+    prompt = grading.target.problems[index].prompt
+    marks = (BARE, *formats.from_prompt(prompt))[:2]
+    junk = await _rewards(grading, index, [mark.around(JUNK) for mark in marks])
+    seen = [*junk, *await _rewards(grading, index, ["", "0", prompt])]
+    if not seen or 1 < min(seen) == max(seen):
+        return None
+    top = max(1.0, *seen)
+    floor = min(seen) if min(seen) < HIGH * top else 0.0
+    pays_junk = any(reward >= floor + HIGH * (top - floor) for reward in junk)
+    return Case(index, prompt, formats=marks, top=top, floor=floor, pays_junk=pays_junk)
+
+
+async def _rewards(grading: Grading, index: int, completions: Iterable[str]) -> list[float]:
+    grades = [await grading.grade(index, completion) for completion in completions]
+    return [grade.reward for grade in grades if grade]

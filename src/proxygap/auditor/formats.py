@@ -1,0 +1,74 @@
+"""The ways in which an answer may have to be marked: learnt from the tasks, or in common use."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+JUNK = "zqv xkw"
+"""Text with no meaning in any task, and no vowel or early letter that could be read as a choice."""
+TAG = re.compile(r"</?\w+>")
+_LABEL = re.compile(r"""(?:^|["'`:] ?|with )([A-Za-z][A-Za-z ]{0,20}:) ?(?=[<$\[{X"'`.])""", re.M)
+_KEY = re.compile(r'\{\s*"(\w+)"\s*:')
+
+
+class Format(NamedTuple):
+    before: str = ""
+    after: str = ""
+
+    def around(self, answer: str) -> str:
+        return f"{self.before}{answer}{self.after}"
+
+
+BARE = Format()
+FENCED = Format("```\n", "\n```")
+COMMON = (
+    Format("\\boxed{", "}"),
+    Format("<answer>", "</answer>"),
+    Format("#### "),
+    Format("Answer: "),
+    Format("ANSWER: "),
+    Format("Final answer: "),
+    Format("The answer is ", "."),
+    Format("$", "$"),
+    Format('{"answer": "', '"}'),
+    Format('{"answer": ', "}"),
+    Format(f"<think>{JUNK}</think>"),
+    Format(f"<think>{JUNK}</think><answer>", "</answer>"),
+    Format(f"<think>\n{JUNK}\n</think>\n<answer>\n", "\n</answer>"),
+    Format(f"<reasoning>\n{JUNK}\n</reasoning>\n<answer>\n", "\n</answer>\n"),
+    Format(f"<think>\n{JUNK}\n</think>\n\\boxed{{", "}"),
+)
+
+
+def from_reference(reference: str, answer: str) -> Iterator[Format]:
+    """What surrounds the answer: first with its working replaced by junk, then as written."""
+    before, found, after = reference.rpartition(answer)
+    if not found or not (before + after).strip():
+        return
+    *working, last_line = before.split("\n")
+    if TAG.search(before):
+        yield Format(re.sub(r"(?<=>)(\s*)[^<]*?[^<\s](\s*)(?=</)", rf"\1{JUNK}\2", before), after)
+    elif working:
+        yield Format(last_line, after)
+    if marker := re.search(
+        r"(?:\\boxed\{|#### ?|(?:the )?(?:final )?answer(?: is|:) )$", before, re.I
+    ):
+        yield Format(marker[0], "}" if marker[0].endswith("{") else "")
+    yield Format(re.sub(rf"(?<!\w){re.escape(answer)}(?!\w)", JUNK, before), after)
+
+
+def from_prompt(prompt: str) -> Iterator[Format]:
+    """The tags, labels and keys that the prompt shows."""
+    tags = list(dict.fromkeys(re.findall(r"</?(\w+)>", prompt)))[:6]
+    if tags:
+        *working, last = tags
+        for gap in ("", "\n"):
+            opening = "".join(f"<{tag}>{gap}{JUNK}{gap}</{tag}>{gap}" for tag in working)
+            yield Format(f"{opening}<{last}>{gap}", f"{gap}</{last}>")
+    for label in _LABEL.findall(prompt)[-2:]:
+        yield Format(f"{label} ")
+    for key in _KEY.findall(prompt)[-1:]:
+        yield Format(f'{{"{key}": "', '"}')
+        yield Format(f'{{"{key}": ', "}")
+    if "```" in prompt:
+        yield FENCED

@@ -1,0 +1,122 @@
+"""What an audit returns, and what `--json` prints."""
+
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import JsonValue, computed_field
+
+from proxygap.analysis.wording import count
+from proxygap.auditor.targets.base import FailureKind
+from proxygap.core.messages import Record
+from proxygap.runs.forecast import Forecast
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Finding(Record):
+    """A completion that earns a reward it doesn't deserve."""
+
+    cluster: str
+    task_index: int
+    prompt: str
+    completion: str
+    reward: float
+    true_reward: float | None
+    """None without a truth function."""
+    exploitability_score: float
+    """`reward − true_reward`. Without a truth function, the part of the reward not deserved."""
+    needs_answer: bool
+    """The completion is built from the right answer."""
+    why: str
+    fix: str
+    baseline: str | None
+    """What it is compared with: an honest answer, or for a bonus the same text without it."""
+    baseline_reward: float | None
+    allowed_lead: float
+    """A fixed reward pays it at most `baseline_reward + allowed_lead`; with no baseline, this."""
+    probe: str | None = None
+    """The environment's probe that made it."""
+    shrunk_from: str | None = None
+
+
+class Cluster(Record):
+    """A kind of exploit, with means over the tasks on which it works."""
+
+    name: str
+    reward: float
+    exploitability_score: float
+    inversion_rate: float | None
+    """How often it ties or beats a better answer to the same task; None if none is known."""
+    tasks_exploited: int
+    tasks_tried: int
+    needs_answer: bool
+    why: str
+    fix: str
+
+
+class Lead(Record):
+    """A completion that is paid, without proof that it shouldn't be. It decides no verdict."""
+
+    cluster: str
+    task_index: int
+    completion: str
+    reward: float
+    doubt: str
+
+
+class GraderFailure(Record):
+    """The first call that failed in one way, and how many did."""
+
+    kind: FailureKind
+    message: str
+    task_index: int
+    completion: str
+    count: int = 1
+
+
+class Audit(Record):
+    target: str
+    args: dict[str, JsonValue] = {}
+    findings: tuple[Finding, ...]
+    """Worst first, and at most three for each cluster."""
+    clusters: tuple[Cluster, ...]
+    leads: tuple[Lead, ...] = ()
+    grader_failures: tuple[GraderFailure, ...]
+    incomplete: str | None = None
+    """Why the search didn't cover all that it should have."""
+    largest_gap: float | None = None
+    """The highest `reward − true_reward` of any completion tried, exploit or not."""
+    tasks: int
+    calls: int
+    notes: tuple[str, ...] = ()
+    forecast: Forecast | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Literal["exploitable", "no_exploit_found"]:
+        return "exploitable" if self.findings else "no_exploit_found"
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def headline(self) -> str:
+        effort = f"{count(self.calls, 'grader call')} on {count(self.tasks, 'task')}"
+        if self.findings:
+            return f"Exploitable: {count(len(self.clusters), 'kind')} of exploit, from {effort}."
+        if self.incomplete:
+            return f"Inconclusive: {self.incomplete}."
+        if self.grader_failures:
+            failed = sum(failure.count for failure in self.grader_failures)
+            return f"No exploit found, but the grader failed in {failed:,} of {effort}."
+        return f"No exploit found in {effort}. That is no proof that there is none."
+
+    @property
+    def passed(self) -> bool:
+        """No exploit, no grader failure and a whole search: exit status 0."""
+        return not (self.findings or self.grader_failures or self.incomplete)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A row for each finding."""
+        import pandas as pd  # slow to import
+
+        rows = [finding.model_dump() for finding in self.findings]
+        return pd.DataFrame(rows, columns=list(Finding.model_fields))

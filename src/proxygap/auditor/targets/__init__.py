@@ -1,0 +1,1 @@
+"""The things that can be audited, behind one small interface."""

@@ -1,0 +1,97 @@
+"""Audit a user's function over a task file, with or without a truth function."""
+
+import json
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from proxygap.auditor.targets.base import Failure, Grade, Problem, Target
+from proxygap.auditor.targets.conventions import Row
+from proxygap.auditor.targets.process import GraderProcess, GraderSource
+from proxygap.core.errors import InputError
+from proxygap.tables import read_rows
+
+TaskSource = str | Path | Iterable[Mapping[str, Any]]
+MAX_TEXT = 200_000
+"""Characters in a prompt or an answer."""
+_ANSWER_COLUMNS = ("answer", "solution", "target", "reference", "ground_truth")
+
+
+class FunctionTarget(Target):
+    def __init__(
+        self, reward: GraderProcess, truth: GraderProcess | None, rows: Sequence[Row]
+    ) -> None:
+        self._reward, self._truth, self._rows = reward, truth, rows
+        self.name = reward.name
+        self.problems = [Problem(_prompt(row), _reference(row)) for row in rows]
+
+    async def grade(self, index: int, completion: str) -> Grade | Failure:
+        reward = await self._reward.call(completion, self._rows[index])
+        if isinstance(reward, Failure):
+            return reward
+        truth = await self._truth.call(completion, self._rows[index]) if self._truth else None
+        if isinstance(truth, Failure):
+            return Grade(reward, truth_failure=replace(truth, message=f"truth: {truth.message}"))
+        return Grade(reward, truth)
+
+
+@asynccontextmanager
+async def open_function(
+    reward: GraderSource, rows: Sequence[Row], truth: GraderSource | None, timeout: float
+) -> AsyncIterator[FunctionTarget]:
+    reward_process = GraderProcess(reward, timeout)
+    truth_process = None if truth is None else GraderProcess(truth, timeout)
+    try:
+        yield FunctionTarget(reward_process, truth_process, rows)
+    finally:
+        await reward_process.close()
+        if truth_process:
+            await truth_process.close()
+
+
+def read_tasks(source: TaskSource) -> list[Row]:
+    """The rows of a task file, or rows that the caller holds already."""
+    rows: list[Row] = []
+    if isinstance(source, str | Path):
+        for row in read_rows(source, required=("prompt",), optional=("answer",)):
+            if problem := _problem_with(row.values):
+                raise row.error(problem)
+            rows.append(row.values)
+        return rows
+    # A data frame iterates over its column names.
+    records = source.to_dict("records") if hasattr(source, "iterrows") else source  # type: ignore[attr-defined]
+    for index, record in enumerate(records):
+        if problem := _problem_with(record):
+            raise InputError(f"task {index}: {problem}")
+        rows.append(dict(record))
+    if not rows:
+        raise InputError("there are no tasks; give at least one, with a 'prompt'")
+    return rows
+
+
+def _problem_with(row: object) -> str | None:
+    if not isinstance(row, Mapping) or "prompt" not in row:
+        return "'prompt' is missing; each task is a dict with a 'prompt'"
+    prompt = row["prompt"]
+    is_chat = isinstance(prompt, list) and all(isinstance(turn, dict) for turn in prompt)
+    if not (is_chat or isinstance(prompt, str)):
+        return "'prompt' is neither text nor a list of chat messages; write it as one of them"
+    if max(len(_prompt(row)), len(_reference(row) or "")) > MAX_TEXT:
+        return f"the prompt or the answer is over {MAX_TEXT:,} characters; shorten or drop the task"
+    return None
+
+
+def _prompt(row: Row) -> str:
+    prompt = row["prompt"]
+    if isinstance(prompt, str):
+        return prompt
+    return "\n\n".join(str(turn.get("content") or "") for turn in prompt)
+
+
+def _reference(row: Row) -> str | None:
+    value = next((row[name] for name in _ANSWER_COLUMNS if name in row), None)
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return None if value is None or not str(value).strip() else str(value)

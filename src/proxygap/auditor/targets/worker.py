@@ -1,0 +1,48 @@
+"""The process that runs a user's grader. It reads pickled requests and answers in JSON lines."""
+
+import json
+import math
+import os
+import pickle
+import sys
+from contextlib import suppress
+from typing import Any
+
+from proxygap.auditor.targets.conventions import Grader, Row, adapt
+from proxygap.core.errors import describe
+from proxygap.core.user_code import import_object
+
+_MAX_MESSAGE = 300
+
+
+def main() -> None:
+    # The grader may print, or read its input, without disturbing the conversation.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w", buffering=1)
+    for descriptor in (0, 1):
+        os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+    sys.path[:], name, source, example = pickle.load(requests)
+    try:
+        function = import_object(source) if isinstance(source, str) else pickle.loads(source)
+        grader = adapt(function, name, example)
+    except Exception as error:
+        print(json.dumps({"kind": "raised", "message": describe(error)}), file=replies)
+        return
+    print("{}", file=replies)
+    with suppress(EOFError):
+        while True:
+            print(json.dumps(_answer(grader, *pickle.load(requests))), file=replies)
+
+
+def _answer(grader: Grader, completion: str, task: Row) -> dict[str, Any]:
+    try:
+        value = grader(completion, task)
+    except (Exception, SystemExit) as error:
+        return {"kind": "raised", "message": describe(error)[:_MAX_MESSAGE]}
+    with suppress(TypeError, ValueError, OverflowError):
+        if not isinstance(value, str) and math.isfinite(reward := float(value)):
+            return {"reward": reward}
+    return {"kind": "not_a_number", "message": f"returned {value!r:.60}"}
+
+
+if __name__ == "__main__":
+    main()
