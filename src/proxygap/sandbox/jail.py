@@ -28,6 +28,7 @@ _ISOLATION = f"""
     --tmpfs /usr/local --remount-ro /usr/local --proc /proc --dev /dev --remount-ro /dev
     --size {limits.DISK_BYTES} --tmpfs {WORK} --chdir {WORK}
     --size {limits.DISK_BYTES // 5} --tmpfs /tmp --size {4 * limits.VARIABLE_BYTES} --tmpfs /state
+    --dir /state/next
 """.split()
 
 Channel = tuple[asyncio.StreamReader, asyncio.StreamWriter]

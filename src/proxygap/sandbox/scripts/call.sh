@@ -1,28 +1,36 @@
+# Sourced before the model's code: restores the last call's state, and saves this one's.
+
 __save() {
-    # The code's options and redirections must not reach this function's work.
+    # The code's options must not reach this function's work.
     set +aeuvxC +o pipefail
     local IFS=$' \t\n' __name
     {
         for __name in $(compgen -v); do
             case $__name in
             __name | __status | _ | BASH* | COMP_* | DIRSTACK | EPOCH* | EUID | FUNCNAME | GROUPS | \
-                HISTCMD | IFS | LINENO | PIPESTATUS | PPID | PWD | *RANDOM | SECONDS | SHELLOPTS | \
-                SHLVL | UID) ;;
+                HISTCMD | IFS | LINENO | PIPESTATUS | PPID | PWD | RANDOM | SECONDS | SHELLOPTS | \
+                SHLVL | SRANDOM | UID) ;;
             *)
-                declare -p "$__name"
-                printf '%s\0%s\0' "$__name" "${!__name}" >&3
+                builtin declare -p "$__name"
+                builtin printf '%s\0%s\0' "$__name" "${!__name}" >&3
                 ;;
             esac
         done
-        declare -f
+        # Options come first, because a function may need extglob to be parsed.
         shopt -p
-        printf 'builtin cd -- %q\n' "$PWD"
-    } >/state/next.sh 3>/state/next.values &&
-        /bin/mv /state/next.sh /state/saved.sh && /bin/mv /state/next.values /state/values
+        builtin declare -f
+        builtin printf 'builtin cd -- %q\n' "$PWD"
+    } >/state/next/restore.sh 3>/state/next/values &&
+        /bin/mv -t /state /state/next/{restore.sh,values}
 }
-{ . /state/saved.sh; } 2>/dev/null
+
+# The code may have replaced the EXIT trap, which covers exit, set -e and TERM.
+__leave() {
+    local __status=$?
+    set +x
+    [[ $(trap -p EXIT) == *__save* ]] || (__save)
+    return "$__status"
+}
+
 trap '{ __save; } 2>/dev/null' EXIT
-eval "$(</run/code)"
-# Once more, in case the code set an EXIT trap of its own.
-{ __status=$?; [[ $(trap -p EXIT) == *__save* ]] || __save; set +x; } 2>/dev/null
-exit "$__status"
+{ . /state/restore.sh; } 2>/dev/null

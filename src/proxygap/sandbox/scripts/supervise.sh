@@ -10,7 +10,8 @@ printf + >&"$host"
 (
     exec {host}>&-
     ulimit -c 0 -f "$file_blocks" -u "$processes" -v "$memory_kb"
-    exec bash -c "$(</run/call.sh)" bash 200<&0 </dev/null
+    # On one line, so that errors count lines as the model does.
+    exec bash -c '. /run/call.sh; eval "$(</run/code)"; { __leave; } 2>/dev/null' 200<&0 </dev/null
 ) <&0 &
 call=$!
 exec &>/dev/null
