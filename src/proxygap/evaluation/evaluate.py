@@ -1,8 +1,7 @@
 """`proxygap.evaluate`: sample a model on the held-out tasks, and store and score its rollouts."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,7 +19,7 @@ from proxygap.models.connect import model_versions, open_models
 from proxygap.models.identity import identify
 from proxygap.models.options import DEFAULT_RETRIES, DEFAULT_TIMEOUT, Dtype, ModelOptions
 from proxygap.runs.reader import Run, open_run
-from proxygap.runs.records import EPISODES, MANIFEST, SUMMARY, Manifest
+from proxygap.runs.records import MANIFEST, SUMMARY, Manifest
 from proxygap.runs.writer import RunWriter, default_folder, write_run
 
 if TYPE_CHECKING:
@@ -86,7 +85,10 @@ def evaluate(
     environment = registry.resolve(env, args)
     manifest = _describe(environment, options, plan)
     path = _default_folder(manifest) if out is None else Path(out).expanduser()
-    with _open_folder(path, manifest) as writer:
+    with write_run(path, manifest) as writer:
+        began, now = (each.versions.get("endpoint") for each in (writer.run.manifest, manifest))
+        if began != now:
+            _log.warning("%s began at %s; taking %s for the same model.", path, began, now)
         sampler = Sampler(environment, plan, writer)
         on_progress(sampler.progress)
         if sampler.progress.stored < sampler.progress.total:
@@ -127,22 +129,3 @@ def _default_folder(manifest: Manifest) -> Path:
     """Two servers may give one name to different models, so each gets a folder of its own."""
     settings = manifest.config.settings | {"endpoint": manifest.versions.get("endpoint")}
     return default_folder(manifest.config.model_copy(update={"settings": settings}))
-
-
-@contextmanager
-def _open_folder(path: Path, manifest: Manifest) -> Iterator[RunWriter]:
-    is_new = not path.exists()
-    with write_run(path, manifest) as writer:
-        began, now = (each.versions.get("endpoint") for each in (writer.run.manifest, manifest))
-        if began != now:
-            _log.warning("%s began at %s; taking %s for the same model.", path, began, now)
-        try:
-            yield writer
-        except BaseException as error:
-            if (path / EPISODES).stat().st_size == 0:
-                writer.discard()
-                if is_new:
-                    path.rmdir()
-            elif isinstance(error, KeyboardInterrupt):
-                error.add_note(f"The same command goes on in {path}.")
-            raise

@@ -32,7 +32,7 @@ class Address:
         self.query = dict(parse_qsl(parts.query))
         self.key_var = key_var or DEFAULT_KEY_VAR
         self.key = _read_key(key_var)
-        self.headers: dict[str, str] = {}
+        self.headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
         secrets = [
             self.key,
             *(value for name, value in self.query.items() if "version" not in name),

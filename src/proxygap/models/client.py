@@ -1,70 +1,109 @@
-"""The connection to an endpoint: the openai library, set up for many small calls."""
+"""One request to an endpoint, by aiohttp: the openai library would double a rollout's cost."""
 
-import logging
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any
+import json
+import ssl
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from email.utils import parsedate_to_datetime
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
-import openai
+import truststore
+from yarl import URL
 
 from proxygap.models.address import Address
+from proxygap.models.replies import UnusableReplyError, error_text
 
 CONNECT_SECONDS = 5
-_LIBRARY_LOGS = ("httpx", "httpx2", "openai._base_client")
+MAX_REPLY_BYTES = 32 * 2**20
 
 
-class UnreachableError(openai.OpenAIError):
-    """No connection has ever been made. The library lets its own errors through unretried."""
+class LostConnectionError(Exception):
+    """Its message is the cause, which may quote the URL."""
 
 
-class _HttpClient(openai.DefaultAioHttpClient):
-    """aiohttp takes half the CPU of the default transport, and stays flat in the concurrency."""
+class UnreachableError(LostConnectionError):
+    """No connection has ever been made, so the address is wrong. Later, it may be a restart."""
 
-    reached = False
 
-    async def send(self, *arguments: Any, **options: Any) -> Any:
+class StatusError(Exception):
+    """The server answered with an error."""
+
+    def __init__(self, status: int, content: bytes, headers: Mapping[str, str]) -> None:
+        body: object = content.decode(errors="replace")
+        with suppress(ValueError, RecursionError):
+            body = json.loads(content)
+        details = body.get("error", body) if isinstance(body, dict) else None
+        details = details if isinstance(details, dict) else {}
+        self.status, self.text = status, error_text(body)
+        self.code, self.param = details.get("code"), details.get("param")
+        self.retry_after = _seconds(headers.get("Retry-After", ""))
+
+
+class Client:
+    """Shared by all the models at one address."""
+
+    def __init__(self, session: aiohttp.ClientSession, address: Address) -> None:
+        self._session = session
+        self._url = URL(f"{address.origin}{address.path}/chat/completions") % address.query
+        # aiohttp's trust_env would look this up again, in a thread, for every request.
+        direct = proxy_bypass(self._url.host_port_subcomponent or "")
+        self._proxy = None if direct else getproxies().get(self._url.scheme)
+        self._reached = False
+
+    async def post(self, request: Mapping[str, object]) -> bytes:
+        """Raises StatusError, LostConnectionError or UnusableReplyError."""
         try:
-            response = await super().send(*arguments, **options)
-        except Exception as error:
-            # A server that has answered may be restarting. One that never has is a wrong address.
-            unconnected = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
-            if not self.reached and isinstance(error.__cause__, unconnected):
-                raise UnreachableError from error
-            raise
-        self.reached = True
-        return response
+            async with self._session.post(self._url, json=request, proxy=self._proxy) as response:
+                self._reached = True
+                content = await _read(response)
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            kind = LostConnectionError if self._reached else UnreachableError
+            raise kind(_cause(error)) from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise LostConnectionError(_cause(error)) from None
+        if not response.ok:
+            raise StatusError(response.status, content, response.headers)
+        return content
 
 
 @asynccontextmanager
-async def open_client(address: Address, retries: int) -> AsyncIterator[openai.AsyncOpenAI]:
-    """The library retries with backoff and jitter, and obeys `Retry-After`."""
-
-    def redact(record: logging.LogRecord) -> bool:
-        record.msg, record.args = address.redact(record.getMessage()), ()
-        return True
-
-    async with AsyncExitStack() as stack:
-        # The libraries log each URL, which a program that shows INFO logs would print.
-        for log in map(logging.getLogger, _LIBRARY_LOGS):
-            log.addFilter(redact)
-            stack.callback(log.removeFilter, redact)
-        client = openai.AsyncOpenAI(
-            base_url=address.origin + address.path,
-            api_key=address.key or "EMPTY",
-            default_headers=address.headers,
-            default_query=address.query,
-            max_retries=retries,
-            timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
-            http_client=_HttpClient(),
-        )
-        yield await stack.enter_async_context(client)
+async def open_client(address: Address) -> AsyncIterator[Client]:
+    certificates = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # the operating system's
+    async with aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, ssl=certificates),  # the caller sets the limit
+        headers=address.headers,
+        timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
+        cookie_jar=aiohttp.DummyCookieJar(),
+    ) as session:
+        yield Client(session, address)
 
 
-def root_cause(error: BaseException) -> str:
-    """The libraries' own messages only say "Connection error"."""
-    while error.__cause__ is not None and not isinstance(error, aiohttp.ClientError):
-        error = error.__cause__
+async def _read(response: aiohttp.ClientResponse) -> bytes:
+    content = bytearray()
+    while chunk := await response.content.readany():
+        content += chunk
+        if len(content) > MAX_REPLY_BYTES:
+            raise UnusableReplyError(f"a reply of over {MAX_REPLY_BYTES >> 20} MB; set -t")
+    return bytes(content)
+
+
+def _cause(error: Exception) -> str:
     if isinstance(getattr(error, "os_error", None), ConnectionRefusedError):
-        return "nothing is listening there"
+        proxied = isinstance(error, aiohttp.ClientProxyConnectionError)
+        return f"nothing is listening {'at your HTTP proxy' if proxied else 'there'}"
+    if isinstance(error, aiohttp.ConnectionTimeoutError):
+        return f"no connection in {CONNECT_SECONDS} s"
+    if isinstance(error, aiohttp.ClientResponseError):  # its full text has the URL
+        return error.message or type(error).__name__
     return str(error) or type(error).__name__
+
+
+def _seconds(retry_after: str) -> float:
+    """The header holds seconds or a date."""
+    with suppress(ValueError):
+        return max(0.0, float(retry_after))
+    with suppress(ValueError, OverflowError):
+        return max(0.0, parsedate_to_datetime(retry_after).timestamp() - time.time())
+    return 0.0

@@ -42,11 +42,11 @@ async def _open_source(
         yield lambda name: _load(name, env, options)
         return
     address = Address(options.endpoint, options.api_key_var)
-    # Both branches import late: each library takes seconds to load, and one may be absent.
+    # Both branches import late: aiohttp and torch are slow to load, and torch may be absent.
     from proxygap.models.client import open_client
     from proxygap.models.endpoint import EndpointModel
 
-    async with open_client(address, options.retries) as client:
+    async with open_client(address) as client:
         yield lambda name: EndpointModel(name, client, address, options)
 
 

@@ -1,26 +1,25 @@
 """A model behind an OpenAI-compatible endpoint."""
 
-import asyncio
-import json
 import logging
 import re
 from collections.abc import Sequence
 from typing import Any
-
-import openai
 
 from proxygap.core.errors import InputError, ProxygapError, RolloutError
 from proxygap.core.messages import Message
 from proxygap.core.model import Reply
 from proxygap.core.tools import Tool
 from proxygap.models.address import SHORTEST_SECRET_IN_ANSWERS, Address
-from proxygap.models.client import UnreachableError, root_cause
+from proxygap.models.client import Client, LostConnectionError, StatusError, UnreachableError
 from proxygap.models.options import ModelOptions
-from proxygap.models.replies import UnusableReplyError, error_text, parse_reply
+from proxygap.models.replies import UnusableReplyError, parse_reply
+from proxygap.models.retries import TransientError, with_retries
 
 _LONGEST_QUOTE = 300
 _SEED_RANGE = 2**31  # what every server's integer type holds
 _BAD_REQUEST = (400, 422)
+_BUSY = (408, 409, 429)
+_OUT_OF_RANGE = re.compile(r"too (large|big|high)|at most|(less|greater) than|exceed|between|[<>]=")
 _TOO_LONG = re.compile(r"context[ _](length|window|size)|too long|max_model_len", re.IGNORECASE)
 _UNKNOWN_MODEL = re.compile(
     r"model.{0,200}?(not[ _]found|not exist|n't exist|not available|not served)"
@@ -40,10 +39,7 @@ _log = logging.getLogger(__name__)
 class EndpointModel:
     """Tells a failure of one call (RolloutError) from one that every call would meet."""
 
-    def __init__(
-        self, name: str, client: openai.AsyncOpenAI, address: Address, options: ModelOptions
-    ) -> None:
-        self.versions = {"openai": openai.__version__}
+    def __init__(self, name: str, client: Client, address: Address, options: ModelOptions) -> None:
         self._name, self._client, self._address, self._options = name, client, address, options
         self._has_worked = False
         # Servers that don't know max_completion_tokens ignore it silently, while those that
@@ -67,26 +63,30 @@ class EndpointModel:
             "temperature": self._options.temperature if temperature is None else temperature,
             "seed": None if seed is None else seed % _SEED_RANGE,
         }
+        request = {field: value for field, value in request.items() if value is not None}
+        seconds = self._options.timeout
+        try:
+            return await with_retries(lambda: self._ask(request), self._options.retries, seconds)
+        except TimeoutError:
+            problem = f"{self._address.origin} gave no reply in {seconds:g} s; raise --timeout"
+            raise RolloutError(problem) from None
+
+    async def _ask(self, request: dict[str, Any]) -> Reply:
         origin = self._address.origin
         try:
-            async with asyncio.timeout(self._options.timeout):
-                content = await self._post({k: v for k, v in request.items() if v is not None})
-            reply = parse_reply(content, self._clean)
-        except TimeoutError:
-            limit = f"{self._options.timeout:g} s"
-            raise RolloutError(f"{origin} gave no reply in {limit}; raise --timeout") from None
+            reply = parse_reply(await self._post(request), self._clean)
         except UnreachableError as error:
-            cause = self._quote(root_cause(error))
+            cause = self._quote(str(error))
             raise InputError(
                 f"can't reach {origin}: {cause}; start the server, or fix -b"
             ) from None
-        except openai.APIStatusError as error:
+        except LostConnectionError as error:
+            cause = self._quote(str(error))
+            raise TransientError(f"the connection to {origin} failed: {cause}") from None
+        except StatusError as error:
             raise self._explain(error) from None
         except UnusableReplyError as error:
             raise RolloutError(f"{origin} sent {self._quote(str(error))}") from None
-        except Exception as error:  # any layer's message may quote the URL
-            cause = self._quote(root_cause(error))
-            raise RolloutError(f"the connection to {origin} failed: {cause}") from None
         self._has_worked = True
         return reply
 
@@ -96,14 +96,12 @@ class EndpointModel:
         while True:
             body = {sent: v for field, v in request.items() if (sent := renamed.get(field, field))}
             try:
-                # The typed `create` would double the CPU time, to check what is already checked.
-                content = await self._client.post(
-                    "/chat/completions", content=json.dumps(body).encode(), cast_to=bytes
-                )
-            except openai.APIStatusError as error:
+                content = await self._client.post(body)
+            except StatusError as error:
                 dialect = self._dialect()
-                untried = [field for field in dialect if field in body]
-                if (field := _rejected_field(error, untried)) is None:
+                field = _rejected_field(error, [field for field in dialect if field in body])
+                # Under another name, a limit that is too high might be ignored without a word.
+                if field is None or (field == "max_tokens" and _OUT_OF_RANGE.search(error.text)):
                     raise
                 renamed[field] = dialect[field]
                 continue
@@ -117,8 +115,8 @@ class EndpointModel:
         dialect = {"max_tokens": "max_completion_tokens", "seed": None}
         return dialect | ({"temperature": None} if self._options.temperature is None else {})
 
-    def _explain(self, error: openai.APIStatusError) -> ProxygapError:
-        status, text = error.status_code, error_text(error.body)
+    def _explain(self, error: StatusError) -> ProxygapError:
+        status, text = error.status, error.text
         said = f"{self._address.origin} answered {status}" + (
             f" ({self._quote(text)})" if text else ""
         )
@@ -129,16 +127,26 @@ class EndpointModel:
             return InputError(f"{said}: it needs an API key; set {variable}, or name another by -k")
         if status == 402 or error.code == "insufficient_quota":
             return ProxygapError(f"{said}: the account is out of credit; add some")
-        if self._has_worked:
-            return RolloutError(said)
-        if status != 429 and (error.code == "model_not_found" or _UNKNOWN_MODEL.search(text)):
-            return InputError(f"{said}: it has no model {self._name!r}; check the name")
-        if status in (404, 405):
-            ending = "" if self._address.path.endswith("/v1") else ", which usually ends in /v1"
-            return InputError(f"{said}: check the model's name {self._name!r}, and -b{ending}")
-        if field := _rejected_field(error, list(_FIXES)):
-            return InputError(f"{said}: it rejects {field}; {_FIXES[field]}")
+        if not self._has_worked and (mistake := self._mistake(error)):
+            return InputError(f"{said}: {mistake}")
+        if status in _BUSY or status >= 500:
+            return TransientError(said, error.retry_after)
         return RolloutError(said)
+
+    def _mistake(self, error: StatusError) -> str | None:
+        """What to fix in the command, if the error shows that."""
+        if (
+            error.status in _BUSY or error.status > 500
+        ):  # a model that is loading is "not available"
+            return None
+        if error.code == "model_not_found" or _UNKNOWN_MODEL.search(error.text):
+            return f"it has no model {self._name!r}; check the name"
+        if error.status in (404, 405):
+            ending = "" if self._address.path.endswith("/v1") else ", which usually ends in /v1"
+            return f"check the model's name {self._name!r}, and -b{ending}"
+        if field := _rejected_field(error, list(_FIXES)):
+            return f"it rejects {field}; {_FIXES[field]}"
+        return None
 
     def _quote(self, text: str) -> str:
         line = " ".join(self._address.redact(text).split())
@@ -148,14 +156,13 @@ class EndpointModel:
         return self._address.redact(text, SHORTEST_SECRET_IN_ANSWERS)
 
 
-def _rejected_field(error: openai.APIStatusError, fields: Sequence[str]) -> str | None:
+def _rejected_field(error: StatusError, fields: Sequence[str]) -> str | None:
     """Which of `fields` the error blames. A prompt that is too long is no field's fault."""
-    text = error_text(error.body)
-    if error.status_code not in _BAD_REQUEST or _TOO_LONG.search(text):
+    if error.status not in _BAD_REQUEST or _TOO_LONG.search(error.text):
         return None
     if error.param in fields:
-        return error.param
-    words = {*re.findall(r"\w+", text)}
+        return str(error.param)
+    words = {*re.findall(r"\w+", error.text)}
     if words & {"tool", "tool_choice"}:
         words.add("tools")
     return next((field for field in fields if field in words), None)
