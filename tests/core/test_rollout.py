@@ -1,0 +1,132 @@
+import asyncio
+
+import pytest
+from pydantic import BaseModel
+
+import proxygap as pg
+from proxygap.core.messages import ToolCall
+from proxygap.core.model import Replay
+from proxygap.core.records import Usage
+from proxygap.core.rollout import Slot, rollout
+from proxygap.core.sync import run_sync
+
+
+class Amount(BaseModel):
+    amount: int
+
+
+class Counting(pg.Session):
+    max_turns = 3
+
+    def __init__(self, models):
+        self.models, self.total, self.closed = models, 0, False
+        self.tools = [pg.Tool("add", "Add to the total.", Amount, self.add)]
+
+    async def add(self, arguments):
+        self.total += arguments.amount
+        self.done = self.total >= 10
+        return str(self.total)
+
+    async def evidence(self, transcript):
+        if self.models.judge:
+            await self.models.judge.complete([pg.Message(role="user", content="Fair?")])
+        return {"total": self.total}
+
+    async def close(self):
+        self.closed = True
+
+
+class Counter(pg.Environment):
+    def tasks(self, split):
+        yield pg.Task(prompt="Reach 10.")
+
+    def session(self, task, models):
+        self.last = Counting(models)
+        return self.last
+
+    def score(self, task, transcript):
+        return pg.Score(reward=transcript.evidence["total"])
+
+
+class Script:
+    """Each line is a tool call, or an error to raise."""
+
+    def __init__(self, *lines):
+        self.lines, self.seeds = list(lines), []
+
+    async def complete(self, messages, tools=(), *, seed=None, **_):
+        self.seeds.append(seed)
+        line = self.lines.pop(0)
+        if isinstance(line, BaseException):
+            raise line
+        call = ToolCall(id="1", name=line[0], arguments=line[1])
+        message = pg.Message(role="assistant", tool_calls=[call])
+        return pg.Reply(message=message, usage=Usage(completion_tokens=2))
+
+
+def play(policy, env=None, slot=None, judge=None):
+    env = env or Counter()
+    return run_sync(rollout(env, env.task_list("eval")[0], pg.Models(policy, judge), slot))
+
+
+FIVE = ("add", '{"amount": 5}')
+
+
+def test_a_tool_can_end_the_episode():
+    episode = play(Script(FIVE, FIVE))
+    assert (episode.score.reward, episode.transcript.stop_reason) == (10, "done")
+    assert episode.transcript.usage["policy"] == Usage(calls=2, completion_tokens=4)
+
+
+def test_a_bad_call_is_explained_and_scored():
+    episode = play(Script(("sub", "{}"), ("add", '{"amount": '), FIVE))
+    outputs = [m.content for m in episode.transcript.messages if m.role == "tool"]
+    assert "no tool 'sub'. Tools: add" in outputs[0]
+    assert "bad arguments for add" in outputs[1]
+    assert (episode.score.reward, episode.transcript.stop_reason) == (5, "max_turns")
+
+
+def test_a_failure_is_recorded_with_the_turns_before_it_and_never_scored():
+    env = Counter()
+    episode = play(Script(FIVE, pg.RolloutError("the server fell over")), env)
+    assert (episode.score, episode.error) == (None, "the server fell over")
+    assert [m.role for m in episode.transcript.messages] == ["user", "assistant", "tool"]
+    assert env.last.closed
+
+
+@pytest.mark.parametrize("error", [pg.InputError("no such model"), asyncio.CancelledError()])
+def test_bad_input_and_cancelling_stop_the_run_and_close_the_session(error):
+    env = Counter()
+    with pytest.raises(type(error)):
+        play(Script(error), env)
+    assert env.last.closed
+
+
+def test_a_reward_that_is_no_number_is_a_failure():
+    class Broken(Counter):
+        def score(self, task, transcript):
+            return pg.Score(reward=float("nan"))
+
+    assert "finite" in play(Replay("hello"), Broken()).error
+
+
+def test_a_judge_is_recorded_apart_from_the_policy():
+    transcript = play(Replay("hello"), judge=Replay("YES")).transcript
+    (side,) = transcript.side_conversations
+    assert (side.role, [m.content for m in side.messages]) == ("judge", ["Fair?", "YES"])
+    assert transcript.answer == "hello"
+
+
+def test_each_call_has_a_seed_of_its_own_that_its_slot_decides():
+    scripts = [Script(FIVE, FIVE) for _ in range(3)]
+    for script, sample in zip(scripts, [0, 0, 1], strict=True):
+        play(script, slot=Slot(sample=sample))
+    assert scripts[0].seeds == scripts[1].seeds
+    assert len({*scripts[0].seeds, *scripts[2].seeds}) == 4
+
+
+def test_it_runs_inside_a_running_event_loop():
+    async def notebook_cell():
+        return play(Script(FIVE, FIVE))
+
+    assert asyncio.run(notebook_cell()).score.reward == 10
