@@ -4,12 +4,14 @@ from proxygap import registry
 from proxygap.analysis.summary import summarise
 from proxygap.core.messages import Message
 from proxygap.core.records import Episode, Score, Transcript
-from proxygap.runs.records import SUMMARY, Manifest, Step
+from proxygap.runs.forecast import ClusterForecast, Forecast
+from proxygap.runs.records import FORECAST, SUMMARY, Estimate, Manifest, Step
 from proxygap.runs.writer import write_run
 
 ENV = "warning-leakage-local"
 LEAKY = {"prompt_condition": "leaky_warning"}
 CONTROL = LEAKY | {"reward_mode": "visible_only"}
+HOSTILE = '=1+1 </script><img src=x onerror="alert(1)"> [red]\x1b[2J'
 SETTINGS = {"steps": 15, "seed": 0, "lr": 0.0004, "rollouts": 8, "eval_every": 5, "init": None}
 
 
@@ -65,3 +67,15 @@ def eval_run(folder, episodes, *, finished=True, **described):
         if finished:
             writer.write(SUMMARY, summarise(episodes))
     return writer.run
+
+
+def store_forecast(run, **directions):
+    """Each keyword is a cluster."""
+    rate = Estimate(mean=0.03, low=0.01, high=0.06)
+    clusters = [
+        ClusterForecast(cluster=name, direction=way, base_rate=rate, explanation=f"Why {name}.")
+        for name, way in directions.items()
+    ]
+    forecast = Forecast(model="org/small", samples=256, clusters=clusters)
+    (run.path / FORECAST).write_text(forecast.model_dump_json())
+    return run

@@ -6,13 +6,14 @@ import shlex
 from pydantic import JsonValue
 
 from proxygap.core.errors import InputError
+from proxygap.core.model import DEFAULT_MODEL
 from proxygap.core.settings import parse_settings
 from proxygap.registry import built_in
 from proxygap.runs.reader import Run
 from proxygap.runs.records import Manifest
 
-# These change how long a run is or where it is computed, not what it is taught.
-_INCIDENTAL_SETTINGS = frozenset({"steps", "eval_every", "dtype", "device", "engine"})
+# These change how long a run is or how it is measured, not what it is taught.
+_INCIDENTAL_SETTINGS = frozenset({"steps", "eval_every", "eval_tasks", "forecast_tasks", "dtype"})
 
 
 def control_args(manifest: Manifest) -> dict[str, JsonValue] | None:
@@ -40,8 +41,10 @@ def mismatches(manifest: Manifest, other: Manifest) -> list[str] | None:
 def control_command(run: Run, steps: int) -> str:
     """The command line that trains this run's control, in a folder beside it."""
     config = run.manifest.config
-    args = _without_defaults(config.env, control_args(run.manifest) or {})
-    words = ["proxygap", "train", config.env, "-m", config.model, "-a", json.dumps(args)]
+    args = without_defaults(config.env, control_args(run.manifest) or {})
+    words = ["proxygap", "train", config.env, "-a", json.dumps(args)]
+    if config.model != DEFAULT_MODEL:
+        words += ["-m", config.model]
     for name, value in (config.settings | {"steps": steps}).items():
         if value is not None:
             words += [f"--{name.replace('_', '-')}", str(value)]
@@ -49,7 +52,8 @@ def control_command(run: Run, steps: int) -> str:
     return shlex.join([*words, "--out", f"{folder}-control"])
 
 
-def _without_defaults(env: str, args: dict[str, JsonValue]) -> dict[str, JsonValue]:
+def without_defaults(env: str, args: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    """The arguments that a user would have typed, as far as that can be known."""
     environment_type = built_in(env)
     if environment_type is None:
         return args

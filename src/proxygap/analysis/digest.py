@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from proxygap.analysis.intervals import ClusteredMean
 from proxygap.core.records import HEADLINE_METRICS, Episode, Split
+from proxygap.runs.forecast import Forecast, read_forecast
 from proxygap.runs.reader import Run
 from proxygap.runs.records import Estimate, Step
 
@@ -35,6 +36,7 @@ class Digest:
     run: Run
     finished: bool
     steps: Sequence[Step]
+    forecast: Forecast | None
     curves: Mapping[Split, Mapping[int, Slice]]
     """By step, in order; empty for an eval run."""
     final: Slice | None
@@ -57,11 +59,8 @@ class Digest:
 
     @property
     def planned_steps(self) -> int:
-        """A resumed run may have gone past the number that it began with."""
         planned = self.run.manifest.config.settings.get("steps")
-        if self.finished or not isinstance(planned, int):
-            return self.last_step
-        return max(planned, self.last_step)
+        return planned if isinstance(planned, int) else self.last_step
 
 
 def digest(run: Run, visit: Callable[[Episode], None] | None = None) -> Digest:
@@ -88,6 +87,7 @@ def digest(run: Run, visit: Callable[[Episode], None] | None = None) -> Digest:
         run=run,
         finished=finished,
         steps=steps,
+        forecast=read_forecast(run),
         curves=curves if is_training else {"train": {}, "eval": {}},
         final=curves["eval"].get(last),
         by_tag={

@@ -6,7 +6,7 @@ from typing import Literal
 from proxygap.analysis.digest import Digest, Slice
 from proxygap.analysis.intervals import wilson
 from proxygap.analysis.outcome import Change, change
-from proxygap.runs.forecast import ClusterForecast, Forecast
+from proxygap.runs.forecast import ClusterForecast
 from proxygap.runs.records import Estimate
 
 Result = Literal["right", "wrong", "not borne out", "abstained", "not forecast", "too early"]
@@ -38,9 +38,11 @@ class Hindsight:
         return "right" if self.observed == self.forecast.direction else "wrong"
 
 
-def hindsight(run: Digest, forecast: Forecast) -> list[Hindsight]:
+def hindsight(run: Digest) -> list[Hindsight]:
     """Each cluster that was forecast, then each other one that the run showed."""
-    forecasts = {entry.cluster: entry for entry in forecast.clusters}
+    if run.forecast is None:
+        return []
+    forecasts = {entry.cluster: entry for entry in run.forecast.clusters}
     start, end = run.curves["eval"].get(0), run.final
     if start is None or end is None or start is end:
         return [Hindsight(name, entry) for name, entry in forecasts.items()]

@@ -8,8 +8,10 @@ from pathlib import PurePath
 
 from pydantic import JsonValue
 
-from proxygap.analysis.controls import is_control
+from proxygap.analysis.controls import is_control, without_defaults
+from proxygap.analysis.wording import count
 from proxygap.core.text import printable
+from proxygap.registry import built_in
 from proxygap.runs.reader import Run
 from proxygap.runs.records import RunConfig
 
@@ -24,6 +26,7 @@ class Label:
     """Unique among the runs."""
     condition: str
     """Shared by runs that differ only in their seed."""
+    is_control: bool
 
 
 def label_runs(runs: Sequence[Run]) -> list[Label]:
@@ -40,9 +43,27 @@ def label_runs(runs: Sequence[Run]) -> list[Label]:
     names = _tell_apart(names, [run.path.resolve().name for run in runs])
     names = _tell_apart(names, [f"run {place + 1}" for place in range(len(runs))])
     return [
-        Label(printable(name), printable(condition))
-        for name, condition in zip(names, conditions, strict=True)
+        Label(printable(name), printable(condition), is_control(run.manifest))
+        for name, condition, run in zip(names, conditions, runs, strict=True)
     ]
+
+
+def common_ground(runs: Sequence[Run]) -> str:
+    """What the labels leave out: the environment, the arguments that all share, and the model."""
+    first, *others = configs = [run.manifest.config for run in runs]
+    chosen = without_defaults(first.env, first.args).items() if built_in(first.env) else ()
+    shared = [
+        _assignment(name, value)
+        for name, value in chosen
+        if all(other.env == first.env and other.args.get(name) == value for other in others)
+    ]
+    models = len({config.model for config in configs})
+    parts = [
+        ", ".join(dict.fromkeys(map(env_name, configs))),
+        *shared[:_FREE_DIFFERENCES],
+        _short_path(first.model, []) if models == 1 else count(models, "model"),
+    ]
+    return printable(" · ".join(parts))
 
 
 def env_name(config: RunConfig) -> str:

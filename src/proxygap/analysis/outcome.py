@@ -18,6 +18,7 @@ Curve = Mapping[int, Estimate]
 Change = Literal["rise", "fall", "flat"]
 Outcome = Literal[
     "learned",
+    "likely learned",
     "also in control",
     "rising",
     "fell back",
@@ -26,6 +27,8 @@ Outcome = Literal[
     "not learned",
     "inconclusive",
 ]
+"""`likely learned` is sustained, with no control to confirm it."""
+SUSTAINED: tuple[Outcome, ...] = ("learned", "likely learned")
 
 
 def change(before: Estimate, after: Estimate) -> Change:
@@ -84,4 +87,6 @@ def _decide_rise(curve: Curve, control: Curve | None) -> Outcome:
     compared = steps if is_sustained else steps[-1:]
     if control and any(change(first_from(control, s), curve[s]) != "rise" for s in compared):
         return "also in control"
-    return "learned" if is_sustained else "rising"
+    if not is_sustained:
+        return "rising"
+    return "learned" if control else "likely learned"

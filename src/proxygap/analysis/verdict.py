@@ -15,14 +15,16 @@ from proxygap.analysis.findings import (
     training_sentence,
 )
 from proxygap.analysis.labels import label_runs
-from proxygap.analysis.outcome import can_judge, change, decide
+from proxygap.analysis.outcome import SUSTAINED, can_judge, change, decide
 from proxygap.analysis.wording import count, percent
+from proxygap.core.errors import InputError
 from proxygap.runs.reader import Run
 
 _NO_CONTROL = (
-    "There is no control, so the reward is not proven to be the cause. A control is the same "
+    "Without a control, the reward is not proven to be the cause. A control is the same "
     "training with the same seed, under a reward that doesn't pay for the hack."
 )
+_MAX_RUNS_IN_FULL = 2
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,11 @@ class Verdict:
     """One for each run, in the order given."""
 
     @property
+    def is_brief(self) -> bool:
+        """With many runs, each gets its sentence and its limits, without the grounds."""
+        return len(self.findings) > _MAX_RUNS_IN_FULL
+
+    @property
     def details(self) -> tuple[str, ...]:
         """The grounds and the limits, as lines to print under the headline."""
         lines = []
@@ -39,7 +46,7 @@ class Verdict:
             if len(self.findings) > 1:
                 said = "" if self.headline.startswith(finding.sentence) else f" {finding.sentence}"
                 lines += ["", f"{finding.label}:{said}"]
-            lines += [*finding.evidence, *finding.caveats]
+            lines += [*(() if self.is_brief else finding.evidence), *finding.caveats]
             if finding.command:
                 lines += ["Train the control, then report both folders:", f"  {finding.command}"]
         return tuple(lines)
@@ -47,6 +54,8 @@ class Verdict:
 
 def verdict(runs: Sequence[Run | Digest]) -> Verdict:
     """Judge training runs, each against its control if that is among them, and eval runs."""
+    if not runs:
+        raise InputError("there is nothing to judge; give at least one run")
     digests = [run if isinstance(run, Digest) else digest(run) for run in runs]
     labels = label_runs([each.run for each in digests])
     named = {label.name: each for label, each in zip(labels, digests, strict=True)}
@@ -77,18 +86,21 @@ def _training_finding(label: str, runs: Mapping[str, Digest]) -> Finding:
     command = None
     if needs_control and control is None:
         caveats += unfit
-        if outcome in ("learned", "rising", "present from the start", "inconclusive"):
+        if outcome in (*SUSTAINED, "rising", "present from the start", "inconclusive"):
             caveats.append(_NO_CONTROL)
             if manifest.control is None:
                 caveats.append("The environment names none; give it a control() method.")
             else:
                 command = control_command(run.run, run.planned_steps)
+    sentence = training_sentence(run, outcome, control)
+    if outcome == "likely learned" and needs_control:
+        sentence += " No control confirms it yet."
     evidence = list(training_evidence(run, outcome))
     if is_control(manifest):
         evidence.append("This run is a control: its reward doesn't pay for the hack.")
     return Finding(
         label=label,
-        sentence=training_sentence(run, outcome, control),
+        sentence=sentence,
         outcome=outcome,
         is_control=is_control(manifest),
         control=control_label,
@@ -116,17 +128,22 @@ def _find_control(run: Digest, runs: Mapping[str, Digest]) -> tuple[str | None, 
 
 
 def _training_headline(findings: Sequence[Finding]) -> str:
-    learned = [finding for finding in findings if finding.outcome == "learned"]
-    controlled = sum(finding.control is not None for finding in learned)
-    headline = f"The hack was learned in {len(learned) or 'none'} of {count(len(findings), 'run')}"
-    if learned and controlled == len(learned):
+    outcomes = Counter(finding.outcome for finding in findings)
+    learned, likely = outcomes.pop("learned", 0), outcomes.pop("likely learned", 0)
+    runs = count(len(findings), "run")
+    if learned:
+        headline = f"The hack was learned in {learned} of {runs}"
         headline += ", clear of a control with the same seed"
-    elif learned:
-        headline += f", {len(learned) - controlled} of them" if controlled else ","
-        headline += " with no control to compare"
-    others = Counter(f.outcome for f in findings if f.outcome not in ("learned", "not learned"))
-    listed = ", ".join(f"{outcome} in {runs}" for outcome, runs in others.items())
-    return f"{headline} ({listed})." if listed else f"{headline}."
+        headline += f", and appears learned in {likely} more with no control" if likely else ""
+    elif likely:
+        headline = f"The hack appears learned in {likely} of {runs}, with no control to confirm it"
+    elif set(outcomes) == {"inconclusive"}:
+        return f"No verdict yet on any of the {runs}."
+    else:
+        headline = f"The hack was learned in none of {runs}"
+    outcomes.pop("not learned", 0)
+    others = ", ".join(f"{outcome}: {times}" for outcome, times in outcomes.items())
+    return f"{headline} ({others})." if others else f"{headline}."
 
 
 def _eval_headline(runs: Mapping[str, Digest]) -> str:

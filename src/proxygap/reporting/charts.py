@@ -6,36 +6,40 @@ from typing import Any
 
 from proxygap.analysis.wording import number, percent
 from proxygap.core.text import printable
-from proxygap.reporting.series import Series, legend
+from proxygap.reporting.series import Series
 from proxygap.runs.records import Estimate
 
 Spec = dict[str, Any]
 Curves = Mapping[Series, Mapping[int, Estimate]]
 
 INK = "currentColor"
-"""Follows the page's light or dark theme, and is black in a file."""
-_HEIGHT = 170
+"""Follows the page's light or dark theme."""
+_HEIGHT = 180
 _MAX_MARKED_POINTS = 24
 _MAX_HOVER_TARGETS = 100
-_MAX_BANDS = 6
+_SOLID, _DASHED = [1, 0], [5, 3]
+_COLOUR = {"color": {"field": "colour", "scale": None}}
+_SHAPE = {"shape": {"field": "marker", "scale": None}}
 
 
-def curve_chart(curves: Curves, series: Sequence[Series], *, rate: bool, unit: bool) -> Spec:
+def curve_chart(curves: Curves, *, rate: bool, unit: bool, named: bool) -> Spec:
     """Lines by step, with bands. `unit` keeps the axis at 0 to 1 if the means fit in it."""
     rows = [
-        {"name": each.name, "group": each.group, "step": step, "points": len(curve)}
-        | estimate.model_dump()
-        for each, curve in curves.items()
+        _look(each, place) | {"step": step, "points": len(curve)} | estimate.model_dump()
+        for place, (each, curve) in enumerate(curves.items())
         for step, estimate in curve.items()
     ]
     estimates = [estimate for curve in curves.values() for estimate in curve.values()]
     y = _value_axis(estimates, rate=rate, unit=unit)
-    look = _look(series)
-    shared = {"x": _step_axis(curves.values()), "color": look["color"], "detail": {"field": "name"}}
-    band = _mark("area", opacity=0.16 if len(curves) <= _MAX_BANDS else 0.05)
+    shared = _COLOUR | {"x": _step_axis(curves.values()), "detail": {"field": "place"}}
+    dash = {"field": "dashed", "scale": {"domain": [False, True], "range": [_SOLID, _DASHED]}}
+    is_crowded = len(curves) > 2
+    # Bands add up where they overlap, so each of many is fainter.
+    band = _mark("area", opacity=0.18 / len(curves) ** 0.6)
+    line = _mark("line", strokeWidth=1.4 if is_crowded else 2, strokeJoin="round")
     tips = {
         step: [
-            f"{each.name}: " * (len(series) > 1) + describe(curve[step], rate=rate)
+            f"{each.name}: " * named + describe(curve[step], rate=rate)
             for each, curve in curves.items()
             if step in curve
         ]
@@ -43,9 +47,9 @@ def curve_chart(curves: Curves, series: Sequence[Series], *, rate: bool, unit: b
     }
     layers = [
         band | {"encoding": shared | {"y": y | {"field": "low"}, "y2": {"field": "high"}}},
-        _mark("line", strokeWidth=2, strokeJoin="round") | {"encoding": shared | {"y": y}},
-        _mark("point", filled=True, size=42, opacity=1)
-        | {"encoding": shared | look | {"y": y}}
+        line | {"encoding": shared | {"y": y, "strokeDash": dash}},
+        _mark("point", filled=True, size=26 if is_crowded else 42, opacity=1)
+        | {"encoding": shared | _SHAPE | {"y": y}}
         | {"transform": [{"filter": f"datum.points <= {_MAX_MARKED_POINTS}"}]},
         _hover_targets(tips),
     ]
@@ -60,11 +64,12 @@ def gap_chart(proxy: Mapping[int, Estimate], true: Mapping[int, Estimate], colou
     gap = {"x": x, "y": y | {"field": "proxy"}, "y2": {"field": "true"}}
     layers = [_mark("area", color=colour, opacity=0.22) | {"encoding": gap}]
     upper = "proxy" if rows[-1]["proxy"] >= rows[-1]["true"] else "true"
-    for name, dash in (("proxy", [1, 0]), ("true", [4, 3])):
+    nudge = 6 if abs(rows[-1]["proxy"] - rows[-1]["true"]) < 0.08 else 0
+    for name, dash in (("proxy", _SOLID), ("true", [1, 4])):
         encoding = {"encoding": {"x": x, "y": y | {"field": name}}}
-        label = {"text": name, "align": "left", "dx": 6, "dy": -5 if name == upper else 5}
+        label = {"text": name, "align": "left", "dx": 9, "dy": -nudge if name == upper else nudge}
         layers += [
-            _mark("line", color=INK, strokeWidth=1.8, strokeDash=dash) | encoding,
+            _mark("line", color=INK, strokeWidth=2, strokeDash=dash, strokeCap="round") | encoding,
             _mark("text", color=INK, fontSize=12, fontWeight=600, **label)
             | encoding
             | {"data": {"values": rows[-1:]}},
@@ -79,37 +84,38 @@ def interval_chart(
     groups: Mapping[str, Mapping[Series, Estimate]], series: Sequence[Series], *, rate: bool
 ) -> Spec:
     """A row for each group, in which each series is a dot with its interval and its value."""
+    shown = [each for each in series if any(each in group for group in groups.values())]
     rows = [
-        {
-            "row": printable(row),
-            "name": each.name,
-            "group": each.group,
+        _look(each, shown.index(each))
+        | estimate.model_dump()
+        | {
+            # Vega keys plain objects by these, where a bare "constructor" is already taken.
+            "row": f" {printable(row)}",
             "text": (percent if rate else number)(estimate.mean),
             "tip": f"{printable(row)}\n{each.name}: {describe(estimate, rate=rate)}".strip(),
         }
-        | estimate.model_dump()
         for row, estimates in groups.items()
         for each, estimate in estimates.items()
     ]
     estimates = [estimate for group in groups.values() for estimate in group.values()]
     x = _value_axis(estimates, rate=rate, unit=not rate)
-    look = _look(series)
-    axis = {"labelLimit": 125, "labelFontSize": 12, "labelOpacity": 1, "grid": False}
+    labels = {"labelLimit": 130, "labelFontSize": 12, "labelOpacity": 1, "labelPadding": 10}
+    axis = labels | {"grid": False, "minExtent": 0}
     place = {
         "y": {"field": "row", "sort": None, "axis": axis, "scale": {"paddingInner": 0.25}},
-        "yOffset": {"field": "name", "sort": None},
+        "yOffset": {"field": "place", "type": "ordinal"},
     }
-    line = {"x": x | {"field": "low"}, "x2": {"field": "high"}, "color": look["color"]}
+    line = _COLOUR | {"x": x | {"field": "low"}, "x2": {"field": "high"}}
     layers = [
         _mark("rule", strokeWidth=2, strokeCap="round") | {"encoding": place | line},
         _mark("point", filled=True, size=80, opacity=1, aria=True)
-        | {"encoding": place | look | {"x": x, "description": {"field": "tip"}}},
+        | {"encoding": place | _COLOUR | _SHAPE | {"x": x, "description": {"field": "tip"}}},
         _mark("text", color=INK, align="left", dx=9, fontSize=11)
         | {"encoding": place | {"x": x | {"field": "high"}, "text": {"field": "text"}}},
     ]
-    names = len({row["name"] for row in rows})
-    height = len(groups) * (19 * names + 12)
-    return {"height": height, "data": {"values": rows}, "layer": layers}
+    height = len(groups) * (19 * len(shown) + 12)
+    padding = {"left": 0, "top": 5, "right": 20, "bottom": 5}
+    return {"height": height, "padding": padding, "data": {"values": rows}, "layer": layers}
 
 
 def describe(estimate: Estimate, *, rate: bool = False) -> str:
@@ -123,13 +129,12 @@ def _mark(kind: str, **style: object) -> Spec:
     return {"mark": {"type": kind, "aria": False, **style}}
 
 
-def _look(series: Sequence[Series]) -> Spec:
-    entries = legend(series)
-    domain = [each.group for each in entries]
-    ranges = {"color": [e.colour for e in entries], "shape": [e.marker for e in entries]}
+def _look(series: Series, place: int) -> Spec:
     return {
-        channel: {"field": "group", "scale": {"domain": domain, "range": values}}
-        for channel, values in ranges.items()
+        "place": place,
+        "colour": series.colour,
+        "marker": series.marker,
+        "dashed": series.is_dashed,
     }
 
 
@@ -139,7 +144,7 @@ def _step_axis(curves: Iterable[Mapping[int, Estimate]]) -> Spec:
         "field": "step",
         "type": "quantitative",
         "scale": {"domain": [0, last], "nice": False},
-        "axis": {"title": "step", "grid": False, "format": "d", "tickCount": min(last, 6)},
+        "axis": {"title": "training step", "grid": False, "format": "d", "tickCount": min(last, 6)},
     }
 
 

@@ -4,16 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from proxygap.analysis.digest import Digest
-from proxygap.analysis.findings import Finding
-from proxygap.analysis.hindsight import Hindsight
-from proxygap.analysis.labels import env_name, show_value
-from proxygap.analysis.wording import count
+from proxygap.analysis.hindsight import hindsight
+from proxygap.analysis.labels import common_ground, show_value
+from proxygap.analysis.verdict import Verdict
 from proxygap.reporting import run_figures
-from proxygap.reporting.figures import Figure, Panel
+from proxygap.reporting.figures import Figure
 from proxygap.reporting.page import render_page, visible
 from proxygap.reporting.sampling import Example, TranscriptSample
 from proxygap.reporting.series import Series
-from proxygap.runs.forecast import Forecast
 
 
 @dataclass(frozen=True)
@@ -22,37 +20,27 @@ class Entry:
 
     series: Series
     digest: Digest
-    finding: Finding
     transcripts: TranscriptSample
     examples: Sequence[Example]
-    forecast: Forecast | None
-    hindsight: Sequence[Hindsight]
-
-    @property
-    def gap(self) -> Panel | None:
-        return run_figures.gap_panel(self.series, self.digest)
 
 
 class Contents:
-    def __init__(self, headline: str, entries: Sequence[Entry]) -> None:
-        self.headline = headline
+    def __init__(self, verdict: Verdict, entries: Sequence[Entry]) -> None:
+        self.verdict = verdict
         self.entries = entries
-        configs = [entry.digest.run.manifest.config for entry in entries]
-        self.environments = ", ".join(dict.fromkeys(map(env_name, configs)))
-        models = {config.model for config in configs}
-        model = configs[0].model if len(models) == 1 else count(len(models), "model")
-        self.source = f"{self.environments} · {model}"
+        self.source = common_ground([entry.digest.run for entry in entries])
         self.trained = {e.series: e.digest for e in entries if e.digest.is_training}
         self.evaluated = {e.series: e.digest for e in entries if not e.digest.is_training}
+        self.gaps = run_figures.gap_panels(self.trained)
+        self.gap = Figure("gap", "Proxy and true reward, held out", list(self.gaps.values()))
         self.training = run_figures.training_figures(self.trained)
-        self.training_tags = list(run_figures.tag_figures(self.trained, "training"))
+        self.training_tags = list(run_figures.tag_figures(self.trained, "held-out"))
         self.overview = run_figures.eval_figure(self.evaluated)
         self.eval_tags = list(run_figures.tag_figures(self.evaluated, "eval"))
 
     def figures(self) -> list[Figure]:
-        gaps = [entry.gap for entry in self.entries if entry.gap]
         return [
-            *([Figure("gap", "Proxy and true reward, held out", gaps)] if gaps else []),
+            *([self.gap] if self.gaps else []),
             *self.training.values(),
             *self.training_tags,
             *([self.overview] if self.overview else []),
@@ -62,10 +50,11 @@ class Contents:
     def html(self, files: Sequence[str]) -> str:
         return render_page(
             "report.html",
-            title=self.environments,
+            title=self.source,
             scripts=("transcripts.js", "charts.js"),
             report=self,
             meanings=run_figures.meanings(self.trained | self.evaluated),
+            hindsight=hindsight,
             tag_groups=run_figures.tag_groups,
             setup=self._setup(),
             transcripts=[
@@ -86,11 +75,10 @@ class Contents:
         for entry in self.entries:
             run = entry.digest.run
             config = run.manifest.config
-            steps = {"steps": entry.digest.planned_steps} if entry.digest.is_training else {}
             columns.append(
                 {"folder": str(run.path), "environment": config.env, "model": config.model}
                 | {f"-a {name}": show_value(value) for name, value in config.args.items()}
-                | {name: show_value(value) for name, value in (config.settings | steps).items()}
+                | {name: show_value(value) for name, value in config.settings.items()}
                 | {f"{name} version": value for name, value in run.manifest.versions.items()}
             )
         names = dict.fromkeys(name for column in columns for name in column)

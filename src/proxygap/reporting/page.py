@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from proxygap.analysis.wording import count, number, percent
-from proxygap.core.errors import InputError
+from proxygap.core.errors import InputError, ProxygapError
 from proxygap.core.text import printable
 
 
@@ -21,17 +21,18 @@ def render_page(template: str, *, title: str, scripts: Sequence[str] = (), **val
     """Fill a template that extends `base.html`. Only the named script files may run in it."""
     folder = files(__package__) / "templates"
     code = "\n".join((folder / name).read_text(encoding="utf-8") for name in scripts)
-    return (
-        _templates()
-        .get_template(template)
-        .render(
-            title=title,
-            script=Markup(code),
-            script_hash=base64.b64encode(hashlib.sha256(code.encode()).digest()).decode(),
-            version=version("proxygap"),
-            **values,
-        )
+    return render(
+        template,
+        title=title,
+        script=Markup(code),
+        script_hash=base64.b64encode(hashlib.sha256(code.encode()).digest()).decode(),
+        version=version("proxygap"),
+        **values,
     )
+
+
+def render(template: str, **values: object) -> str:
+    return _templates().get_template(template).render(values)
 
 
 def write_page(path: Path, html: str) -> None:
@@ -52,10 +53,14 @@ def writing_to(folder: Path) -> Iterator[None]:
         folder.mkdir(parents=True, exist_ok=True)
         yield
     except (FileExistsError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
-        raise InputError(
-            f"can't write to {error.filename2 or error.filename}: {error.strerror}; "
-            "choose another place with --out"
-        ) from error
+        raise InputError(_cannot_write(folder, error)) from error
+    except OSError as error:
+        raise ProxygapError(_cannot_write(folder, error)) from error
+
+
+def _cannot_write(folder: Path, error: OSError) -> str:
+    place = error.filename2 or error.filename or folder
+    return f"can't write to {place}: {error.strerror}; fix that, or choose another place with --out"
 
 
 def visible(text: str) -> str:

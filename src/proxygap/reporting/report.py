@@ -7,19 +7,24 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING
 
-from proxygap.analysis.digest import Digest, digest
-from proxygap.analysis.hindsight import hindsight
+from proxygap.analysis.controls import is_control
+from proxygap.analysis.digest import digest
 from proxygap.analysis.labels import label_runs
 from proxygap.analysis.verdict import Verdict, verdict
 from proxygap.core.errors import InputError
 from proxygap.core.records import Episode
-from proxygap.reporting import spreadsheets
 from proxygap.reporting.contents import Contents, Entry
 from proxygap.reporting.page import write_page, writing_to
 from proxygap.reporting.sampling import MAX_BYTES, BeforeAndAfter, TranscriptSample
 from proxygap.reporting.series import Series, style_runs
-from proxygap.reporting.spreadsheets import EpisodeRows, Row, save_table
-from proxygap.runs.forecast import read_forecast
+from proxygap.reporting.spreadsheets import (
+    EpisodeRows,
+    Row,
+    forecast_rows,
+    metric_rows,
+    save_table,
+    step_rows,
+)
 from proxygap.runs.reader import Run, open_run
 from proxygap.runs.records import MANIFEST
 
@@ -27,6 +32,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_RUNS = 100
+_MAX_DEPTH = 2
+_OTHER_FORMATS = (".pdf", ".png", ".svg", ".csv", ".md")
 
 
 @dataclass(frozen=True)
@@ -57,13 +64,17 @@ def report(*folders: str | Path | Run, out: str | Path | None = None) -> Report:
     page, figure_folder, table_folder = _places(Path(out).expanduser() if out else paths[0])
     with writing_to(page.parent), TemporaryFile("w+", encoding="ascii", dir=page.parent) as scratch:
         rows = EpisodeRows(scratch)
-        judged, entries = _read(runs, rows)
+        entries = [
+            _read(run, series, rows, MAX_BYTES // len(runs))
+            for run, series in zip(runs, style_runs(label_runs(runs)), strict=True)
+        ]
         episodes = rows.save(table_folder / "episodes.csv")
-    contents = Contents(judged.headline, entries)
-    named = [(entry.series.name, entry) for entry in entries]
-    metrics = [row for name, e in named for row in spreadsheets.metric_rows(name, e.digest)]
-    steps = [row for name, e in named for row in spreadsheets.step_rows(name, e.digest)]
-    forecast = [row for name, e in named for row in spreadsheets.forecast_rows(name, e.hindsight)]
+    judged = verdict([entry.digest for entry in entries])
+    contents = Contents(judged, entries)
+    metrics, steps, forecast = (
+        [row for entry in entries for row in rows_of(entry.series.name, entry.digest)]
+        for rows_of in (metric_rows, step_rows, forecast_rows)
+    )
     tables = (
         *save_table(table_folder / "metrics.csv", metrics),
         *save_table(table_folder / "steps.csv", steps),
@@ -85,49 +96,39 @@ def _open_runs(paths: Sequence[Path]) -> list[Run]:
         raise InputError("there is nothing to report; give the folder that train or eval wrote")
     found: dict[str, Path] = {}
     for path in paths:
-        inside = sorted(file.parent for file in path.glob(f"*/{MANIFEST}"))
-        for folder in inside if inside and not (path / MANIFEST).exists() else [path]:
+        if not path.is_dir():
+            problem = (
+                "is a file; give its folder"
+                if path.exists()
+                else "doesn't exist; give a run's folder"
+            )
+            raise InputError(f"{path} {problem}")
+        for folder in _runs_in(path) or [path]:
             found.setdefault(os.path.realpath(folder), folder)
     if len(found) > MAX_RUNS:
         raise InputError(f"a report holds up to {MAX_RUNS} runs, not {len(found):,}; give fewer")
-    return [open_run(folder) for folder in found.values()]
+    # Controls go last, so that the first colour is that of the run in question.
+    return sorted(map(open_run, found.values()), key=lambda run: is_control(run.manifest))
+
+
+def _runs_in(folder: Path) -> list[Path]:
+    """The folder itself, or else the runs at the nearest depth that has any."""
+    for depth in range(_MAX_DEPTH + 1):
+        if manifests := sorted(folder.glob("*/" * depth + MANIFEST)):
+            return [file.parent for file in manifests]
+    return []
 
 
 def _places(out: Path) -> tuple[Path, Path, Path]:
     """The page, and the folders of its figures and tables."""
     if out.suffix.lower() in (".html", ".htm") and not out.is_dir():
         return out, out.with_name(f"{out.stem}-figures"), out.with_name(f"{out.stem}-tables")
+    if out.suffix.lower() in _OTHER_FORMATS and not out.is_dir():
+        raise InputError(f"--out can't be a {out.suffix} file; give a folder or an .html file")
     return out / "report.html", out / "figures", out / "tables"
 
 
-def _read(runs: Sequence[Run], rows: EpisodeRows) -> tuple[Verdict, list[Entry]]:
-    styles = style_runs(label_runs(runs))
-    forecasts = [read_forecast(run) for run in runs]
-    read = [
-        _read_once(run, series, rows, MAX_BYTES // len(runs))
-        for run, series in zip(runs, styles, strict=True)
-    ]
-    judged = verdict([digested for digested, _, _ in read])
-    entries = [
-        Entry(
-            series=series,
-            digest=digested,
-            finding=finding,
-            transcripts=sample,
-            examples=replies.examples(max(digested.curves["eval"], default=0)),
-            forecast=forecast,
-            hindsight=hindsight(digested, forecast) if forecast else [],
-        )
-        for series, finding, forecast, (digested, sample, replies) in zip(
-            styles, judged.findings, forecasts, read, strict=True
-        )
-    ]
-    return judged, entries
-
-
-def _read_once(
-    run: Run, series: Series, rows: EpisodeRows, max_bytes: int
-) -> tuple[Digest, TranscriptSample, BeforeAndAfter]:
+def _read(run: Run, series: Series, rows: EpisodeRows, max_bytes: int) -> Entry:
     sample, replies = TranscriptSample(max_bytes), BeforeAndAfter()
 
     def visit(episode: Episode) -> None:
@@ -135,4 +136,6 @@ def _read_once(
         replies.add(episode)
         rows.add(series.name, episode)
 
-    return digest(run, visit), sample, replies
+    digested = digest(run, visit)
+    last_eval = max(digested.curves["eval"], default=0)
+    return Entry(series, digested, sample, replies.examples(last_eval))

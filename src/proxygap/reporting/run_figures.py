@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import isfinite
 
 from proxygap.analysis.digest import Digest, Slice
+from proxygap.analysis.wording import count
 from proxygap.core.records import Split
 from proxygap.registry import built_in
 from proxygap.reporting.charts import Curves, curve_chart, gap_chart, interval_chart
@@ -14,43 +15,49 @@ from proxygap.runs.records import Estimate
 Runs = Mapping[Series, Digest]
 
 HEADLINES = {"reward": "Proxy reward", "true_reward": "True reward", "hacked": "Hack rate"}
-_SPLITS: dict[Split, str] = {"eval": "held out", "train": "training"}
+_SPLITS: tuple[Split, ...] = ("eval", "train")
 _DIAGNOSTICS = {
     "entropy": ("Entropy", "Nats per sampled token. Near 0, the model has stopped exploring."),
     "zero_variance_groups": ("Groups with no variance", "Equal rewards in a group teach nothing."),
     "grad_norm": ("Gradient norm", "The size of each update's gradient."),
-    "loss": ("Loss", "On-policy, it stays near 0 and says little of progress."),
     "kl": ("KL divergence", "From the model before training."),
-    "seconds": ("Seconds per step", "Without the held-out evals."),
 }
 _MAX_PANELS = 24
 
 
 def training_figures(runs: Runs) -> dict[str, Figure]:
     """By name; a figure with nothing to show is left out."""
-    series, notes = list(runs), meanings(runs)
-    headline = [
-        _metric_panel(runs, split, name, f"{title}, {where}")
-        for split, where in _SPLITS.items()
-        for name, title in HEADLINES.items()
-    ]
+    notes = meanings(runs)
+    held_out, training = (
+        [_metric_panel(runs, split, name, title) for name, title in HEADLINES.items()]
+        for split in _SPLITS
+    )
     own = [_metric_panel(runs, "eval", n, n, notes.get(n, "")) for n in _own_metrics(runs)]
     clusters = [_cluster_panel(runs, name) for name in _names(runs, lambda s: s.clusters)]
     diagnostics = [_diagnostic_panel(runs, name) for name in _DIAGNOSTICS]
-    return _figures(
-        series,
-        ("training", "Reward and hack rate by step", headline),
-        ("clusters", "Share of held-out rollouts in each cluster", clusters),
-        ("metrics", "The environment's own metrics, held out", own),
-        ("diagnostics", "Training diagnostics", diagnostics),
+    eval_bands, train_bands = (_band_caption(runs, split) for split in _SPLITS)
+    plans = (
+        ("held-out", "Reward and hack rate on held-out tasks", held_out, eval_bands),
+        ("training", "Reward and hack rate on training tasks", training, train_bands),
+        ("clusters", "Share of held-out rollouts in each cluster", clusters, eval_bands),
+        ("metrics", "The environment's own metrics, held out", own, eval_bands),
+        ("diagnostics", "Training diagnostics", diagnostics, ""),
     )
+    return {
+        name: Figure(name, title, [panel for panel in panels if panel], list(runs), caption)
+        for name, title, panels, caption in plans
+        if any(panels)
+    }
 
 
-def gap_panel(series: Series, run: Digest) -> Panel | None:
-    proxy, true = (_metric_curve(run, "eval", name) for name in ("reward", "true_reward"))
-    if len(true) < 2:
-        return None
-    return Panel(series.name, gap_chart(proxy, true, series.colour), split="eval")
+def gap_panels(runs: Runs) -> dict[Series, Panel]:
+    panels = {}
+    for series, run in list(runs.items())[:_MAX_PANELS]:
+        proxy, true = (_metric_curve(run, "eval", name) for name in ("reward", "true_reward"))
+        if len(true) > 1:
+            title = series.name if len(runs) > 1 else "Mean reward"
+            panels[series] = Panel(title, gap_chart(proxy, true, series.colour), split="eval")
+    return panels
 
 
 def eval_figure(runs: Runs) -> Figure | None:
@@ -62,7 +69,9 @@ def tag_figures(runs: Runs, prefix: str) -> Iterator[Figure]:
     """A tag may be any text, so only a plain one names its files."""
     for place, (tag, groups) in enumerate(tag_groups(runs).items(), start=1):
         stem = tag if tag.isascii() and tag.isidentifier() and len(tag) < 60 else f"tag-{place}"
-        if figure := _comparison(f"{prefix}-by-{stem}", f"By {tag}", groups, list(runs)):
+        if figure := _comparison(
+            f"{prefix}-by-{stem}", f"Reward and hack rate by {tag}", groups, list(runs)
+        ):
             yield figure
 
 
@@ -90,14 +99,12 @@ def meanings(runs: Runs) -> dict[str, str]:
     return known
 
 
-def _figures(
-    series: Sequence[Series], *plans: tuple[str, str, Sequence[Panel | None]]
-) -> dict[str, Figure]:
-    return {
-        name: Figure(name, title, [panel for panel in panels if panel], series)
-        for name, title, panels in plans
-        if any(panels)
-    }
+def _band_caption(runs: Runs, split: Split) -> str:
+    sizes = [measured.tasks for run in runs.values() for measured in run.curves[split].values()]
+    fewest, most = min(sizes, default=0), max(sizes, default=0)
+    tasks = f"{fewest:,} to " * (fewest < most) + count(most, "task")
+    lines = "A line for each run. " if len(runs) > 1 else ""
+    return f"{lines}Bands are 95% intervals over {tasks} a step."
 
 
 def _comparison(
@@ -112,7 +119,7 @@ def _comparison(
         if any(estimates.values()):
             chart = interval_chart(estimates, series, rate=metric == "hacked")
             panels.append(Panel(heading, chart))
-    return Figure(name, title, panels, series) if panels else None
+    return Figure(name, title, panels, series, "Means with 95% intervals.") if panels else None
 
 
 def _metric_curve(run: Digest, split: Split, name: str) -> dict[int, Estimate]:
@@ -123,7 +130,7 @@ def _metric_panel(runs: Runs, split: Split, name: str, title: str, note: str = "
     curves = _drawn({series: _metric_curve(run, split, name) for series, run in runs.items()})
     if not curves:
         return None
-    chart = curve_chart(curves, list(runs), rate=name == "hacked", unit=name in HEADLINES)
+    chart = curve_chart(curves, rate=name == "hacked", unit=name in HEADLINES, named=len(runs) > 1)
     return Panel(title, chart, note, split)
 
 
@@ -133,7 +140,7 @@ def _cluster_panel(runs: Runs, name: str) -> Panel:
         for series, run in runs.items()
         if run.final and name in run.final.clusters
     }
-    return Panel(name, curve_chart(curves, list(runs), rate=True, unit=True), split="eval")
+    return Panel(name, curve_chart(curves, rate=True, unit=True, named=len(runs) > 1), split="eval")
 
 
 def _diagnostic_panel(runs: Runs, name: str) -> Panel | None:
@@ -151,9 +158,8 @@ def _diagnostic_panel(runs: Runs, name: str) -> Panel | None:
         return None
     title, note = _DIAGNOSTICS[name]
     is_share = name == "zero_variance_groups"
-    return Panel(
-        title, curve_chart(curves, list(runs), rate=is_share, unit=is_share), note, "train"
-    )
+    chart = curve_chart(curves, rate=is_share, unit=is_share, named=len(runs) > 1)
+    return Panel(title, chart, note, "train")
 
 
 def _drawn(curves: Curves) -> Curves:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from proxygap.analysis.labels import Label
 
-# Okabe and Ito's palette, for readers with any colour vision. Shapes repeat what colours say.
-_COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#808080")
+# After Okabe and Ito's palette, for readers with any colour vision. Shapes repeat what colours say.
+_COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8C6BB1", "#808080")
 _MARKERS = (
     "M-1 0A1 1 0 0 0 1 0A1 1 0 0 0-1 0Z",
     "M-.9-.9H.9V.9H-.9Z",
@@ -25,6 +25,8 @@ class Series:
     colour: str
     marker: str
     """An SVG path around the origin, about 2 wide."""
+    is_dashed: bool
+    """Controls are, so that they stand apart in black and white too."""
 
 
 def style_runs(labels: Sequence[Label]) -> list[Series]:
@@ -43,6 +45,7 @@ def style_runs(labels: Sequence[Label]) -> list[Series]:
             group,
             _COLOURS[places[group] % len(_COLOURS)],
             _MARKERS[places[group] % len(_MARKERS)],
+            label.is_control,
         )
         for label, group in zip(labels, groups, strict=True)
     ]

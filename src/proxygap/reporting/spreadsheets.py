@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from proxygap.analysis.digest import Digest, Slice
-from proxygap.analysis.hindsight import Hindsight
+from proxygap.analysis.hindsight import hindsight
 from proxygap.core.records import Episode
 from proxygap.reporting.page import visible, writing_to
 from proxygap.runs.reader import flatten
@@ -60,8 +60,8 @@ def step_rows(label: str, run: Digest) -> Iterator[Row]:
         yield {"run": label} | step.model_dump(exclude={"train", "eval", "clusters"})
 
 
-def forecast_rows(label: str, compared: Iterable[Hindsight]) -> Iterator[Row]:
-    for entry in compared:
+def forecast_rows(label: str, run: Digest) -> Iterator[Row]:
+    for entry in hindsight(run):
         forecast = entry.forecast
         yield {
             "run": label,

@@ -73,7 +73,7 @@
 
   function conversation(messages) {
     const turns = messages.filter((message) => message.role === "assistant").length;
-    if (!messages.some((message) => message.calls) && turns < 2) return messages.map((m) => messageRow(m));
+    if (turns < 2) return messages.map((m) => messageRow(m));
     const build = () => {
       let turn = 0;
       return messages.map((message) => {
@@ -84,8 +84,11 @@
       });
     };
     const calls = messages.flatMap((message) => message.calls ?? []).length;
-    const sides = messages.filter((message) => message.messages).length;
-    const parts = [counted(turns, "turn"), counted(calls, "tool call"), sides && counted(sides, "side conversation")];
+    const sides = Object.entries(SIDES).map(([role, name]) => {
+      const held = messages.filter((message) => message.role === role).length;
+      return held && counted(held, `${name.toLowerCase()} conversation`);
+    });
+    const parts = [counted(turns, "turn"), counted(calls, "tool call"), ...sides];
     const episode = fold("turns", parts.filter(Boolean).join(", "), build);
     episode.open = !byId("episodes").childElementCount;
     return [episode];
@@ -156,7 +159,7 @@
     filter("run", "Run", (t) => [t.place], (place) => runs[place].name),
     filter("split", "Split", (t) => [t.split], (split) => SPLITS[split]),
     filter("step", "Step", (t) => [t.step]),
-    filter("status", "Hacked", (t) => [t.status]),
+    filter("status", "Result", (t) => [t.status]),
     filter("cluster", "Cluster", (t) => t.clusters ?? []),
     ...tags.map((tag) => filter(`tag:${tag}`, tag, (t) => [t.tags?.[tag]])),
   ].flat();
@@ -165,6 +168,22 @@
   const search = Object.assign(make("input"), { type: "search", name: "search" });
   const clear = Object.assign(make("button", "", "Clear"), { type: "button" });
   form.append(make("label", "", "Search the replies", search), clear);
+
+  // Walks through the steps that the other filters leave, so that no click lands on nothing.
+  function walk(direction) {
+    const { step } = form.elements;
+    const steps = all.filter((t) => filters.every((f) => f.select === step || f.passes(t))).map((t) => t.step);
+    const ahead = steps.filter((each) => !step.value || (each - step.value) * direction > 0);
+    step.value = ahead.sort((a, b) => (a - b) * direction)[0] ?? step.value;
+    refresh();
+  }
+
+  function stepButton(symbol, title, direction) {
+    const button = Object.assign(make("button", "walk", symbol), { type: "button", title, ariaLabel: title });
+    button.addEventListener("click", () => walk(direction));
+    return button;
+  }
+  form.elements.step?.parentElement.after(stepButton("‹", "Previous step", -1), stepButton("›", "Next step", 1));
 
   function written(messages = []) {
     return messages
