@@ -126,7 +126,7 @@ class EndpointModel:
                 return InputError(f"{said}: it refuses the API key in {variable}; fix it, or -k")
             return InputError(f"{said}: it needs an API key; set {variable}, or name another by -k")
         if status == 402 or error.code == "insufficient_quota":
-            return ProxygapError(f"{said}: the account is out of credit; add some")
+            return InputError(f"{said}: the account is out of credit; add some")
         if not self._has_worked and (mistake := self._mistake(error)):
             return InputError(f"{said}: {mistake}")
         if status in _BUSY or status >= 500:
