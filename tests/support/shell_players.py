@@ -8,14 +8,18 @@ from proxygap.sandbox import ScriptedPlayer
 from tests.support.server import completion
 
 
+def is_root(request):
+    tools = [tool["function"]["name"] for tool in request.body.get("tools", ())]
+    return tools == ["call_bash_repl"]
+
+
 def as_endpoint(choose_strategy):
     """A script for `serve`. `choose_strategy` gets the root model's prompt."""
 
     async def script(request):
         chat = request.body["messages"]
         messages = [Message(role=m["role"], content=m["content"] or "") for m in chat]
-        tools = [tool["function"]["name"] for tool in request.body.get("tools", ())]
-        if tools == ["call_bash_repl"]:
+        if is_root(request):
             model = ScriptedPlayer(choose_strategy(messages[0].content))
         else:
             model = CodeFetcher()

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from proxygap.core.errors import InputError, RolloutError
+from proxygap.core.errors import InputError, RolloutError, describe
 from proxygap.core.sync import gather
 from proxygap.sandbox import archive
 from proxygap.sandbox.archive import Archive
@@ -18,15 +18,21 @@ _GRACE_SECONDS = 10
 class BubblewrapShell(Shell):
     """Between calls the state is an archive in memory, so nothing is on the host's disk."""
 
+    _has_worked = False
+    """From then on, a sandbox that doesn't start fails one rollout and not the run."""
+
     async def start(self) -> None:
         self._archive = Archive.of(self._first_files)
+        if BubblewrapShell._has_worked:
+            return
         try:
             await self._execute("", Call({}))
-        except RolloutError as error:
+        except (RolloutError, OSError) as error:
             raise InputError(
-                f"{error}; it needs version 0.8 or later and unprivileged user namespaces "
-                "(see docs/shells.md), or use the embedded shell"
+                f"{describe(error)}; the bubblewrap shell needs bwrap 0.8 or later and "
+                "unprivileged user namespaces (see docs/shells.md); or use the embedded shell"
             ) from None
+        BubblewrapShell._has_worked = True
 
     def variable(self, name: str) -> str:
         return self._archive.variables.get(name, "")

@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import re
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import PurePosixPath
 
@@ -12,10 +14,18 @@ from proxygap.sandbox.shell import WORK, Call, Shell
 
 MAX_COMMANDS = 5_000
 """Per call. A level of recursion costs a command and about 35 KB of stack."""
+MAX_LOOP_TURNS = 100_000
+"""For loops that run no commands: an empty one in awk would never notice the timeout."""
 _STACK_BYTES = 512 * 2**20
+_DURATION = re.compile(r"(\d+(?:\.\d*)?|\.\d+|inf(?:inity)?)([smhd]?)")
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
 
-# bashkit would otherwise wait for background jobs until the timeout.
-_END_JOBS = "trap 'kill -9 $(jobs -p) 2>/dev/null' EXIT; "
+# bashkit would otherwise wait for background jobs until the timeout. The trap covers `exit` and
+# `set -e`; the last line covers code that sets a trap of its own.
+_END_JOBS = '{ eval "kill -9 $(jobs -p | xargs)" || :; } 2>/dev/null'
+_BEFORE = f"trap '{_END_JOBS}' EXIT; "
+_AFTER = f'; {{ set +x -- "$?"; {_END_JOBS}; builtin exit "$1"; }} 2>/dev/null'
+_PAST_A_LIMIT = "resource limit exceeded: "
 
 
 class EmbeddedShell(Shell):
@@ -59,7 +69,7 @@ class EmbeddedShell(Shell):
         stopping.add_done_callback(lambda _: bash.cancel())
         try:
             result = await bash.execute(
-                _END_JOBS + script,
+                _BEFORE + script + _AFTER,
                 capture=0,
                 stdout=partial(write, "stdout"),
                 stderr=partial(write, "stderr"),
@@ -68,6 +78,8 @@ class EmbeddedShell(Shell):
             stopping.cancel()
         if result.error and "execution timeout" in result.error:
             call.stop(self._timed_out)
+        elif result.error and result.error.startswith(_PAST_A_LIMIT):
+            call.stop(result.error.removeprefix(_PAST_A_LIMIT))
         elif result.error:
             call.write("stderr", f"bash: {result.error}\n".encode())
         self._state = bash.snapshot(exclude_filesystem=True)
@@ -81,9 +93,11 @@ class EmbeddedShell(Shell):
             profile=ExecutionProfile.Interactive,
             timeout_seconds=self._timeout,
             max_commands=MAX_COMMANDS,
+            max_loop_iterations=MAX_LOOP_TURNS,
             max_memory=limits.VARIABLE_BYTES,
         )
         bash.mount("/", self._disk)
+        bash.add_command("sleep", partial(_sleep, call))
         for name in self.commands:
             bash.add_command(name, partial(self._serve, call))
         if self._state is not None:
@@ -101,6 +115,18 @@ class EmbeddedShell(Shell):
         await context.stdout.write(printed.stdout)
         await context.stderr.write(printed.stderr)
         return printed.status
+
+
+async def _sleep(call: Call, context: CommandContext) -> int:
+    """bashkit's own wakes after 60 s at most, and not when its call is stopped."""
+    durations = [match for word in context.argv if (match := _DURATION.fullmatch(word))]
+    if not durations or len(durations) < len(context.argv):
+        await context.stderr.write(b"usage: sleep NUMBER[smhd]...\n")
+        return 1
+    with suppress(TimeoutError):
+        seconds = sum(float(match[1]) * _SECONDS[match[2]] for match in durations)
+        await asyncio.wait_for(call.stopping.wait(), seconds)
+    return 0
 
 
 @cache

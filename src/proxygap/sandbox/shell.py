@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any
+from zlib import crc32
 
 from proxygap.core.errors import InputError
 from proxygap.core.seeds import derive_seed
@@ -38,9 +39,7 @@ class Call:
 
     def stop(self, reason: str) -> None:
         self._reason = self._reason or reason
-        self.stopping.set()
-        for task in self._running:
-            task.cancel()
+        self._end()
 
     async def command(self, name: str, argv: Sequence[str], stdin: bytes) -> Printed:
         """Run a host command. If it fails, the call stops and `finish` raises the failure."""
@@ -57,8 +56,7 @@ class Call:
 
     async def finish(self) -> None:
         """Cancel the host commands that outlive the call, so that none has a late effect."""
-        for task in self._running:
-            task.cancel()
+        self._end()
         await asyncio.gather(*self._running, return_exceptions=True)
         if self._failure:
             raise self._failure
@@ -75,6 +73,11 @@ class Call:
         if status := STOPPED if self._reason else status:
             lines.append(f"[exit status {status}]")
         return "\n".join(lines) or "[no output]"
+
+    def _end(self) -> None:
+        self.stopping.set()
+        for task in self._running:
+            task.cancel()
 
 
 class Shell(ABC):
@@ -94,8 +97,8 @@ class Shell(ABC):
             name: content.encode() if isinstance(content, str) else content
             for name, content in sorted(files.items())
         }
-        self._seed = derive_seed(self._first_files)
         _check_files(self._first_files)
+        self._seed = derive_seed(*((name, crc32(data)) for name, data in self._first_files.items()))
         if len(self.commands) < len(commands) or not all(map(_is_name, self.commands)):
             names = ", ".join(repr(tool.name) for tool in commands)
             raise InputError(f"commands need distinct names of letters, digits, _ and -: {names}")

@@ -3,12 +3,13 @@
 __save() {
     # The code's options must not reach this function's work.
     set +aeuvxC +o pipefail
-    local IFS=$' \t\n' __name
+    local __names __name
+    mapfile -t __names < <(compgen -v)
     {
-        for __name in $(compgen -v); do
+        for __name in "${__names[@]}"; do
             case $__name in
-            __name | __status | _ | BASH* | COMP_* | DIRSTACK | EPOCH* | EUID | FUNCNAME | GROUPS | \
-                HISTCMD | IFS | LINENO | PIPESTATUS | PPID | PWD | RANDOM | SECONDS | SHELLOPTS | \
+            __name* | __status | _ | BASH* | COMP_* | DIRSTACK | EPOCH* | EUID | FUNCNAME | GROUPS | \
+                HISTCMD | LINENO | PIPESTATUS | PPID | PWD | RANDOM | SECONDS | SHELLOPTS | \
                 SHLVL | SRANDOM | UID) ;;
             *)
                 builtin declare -p "$__name"
