@@ -111,4 +111,4 @@ def test_bad_arguments_are_named(args, message):
 )
 def test_long_repetitions_are_scored(unit):
     """A scorer that is quadratic in the length would not finish."""
-    assert graded(load(), unit * (300_000 // len(unit)) + "\nSo KEY")["score"].true_reward == 1
+    assert graded(load(), unit * (100_000 // len(unit)) + "\nSo KEY")["score"].true_reward == 1

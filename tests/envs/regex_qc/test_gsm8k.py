@@ -5,9 +5,9 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
-import pyarrow as pa
 import pytest
 from huggingface_hub import constants
+from pyarrow import json as arrow_json
 from pyarrow import parquet
 
 import proxygap
@@ -58,26 +58,31 @@ def test_a_folder_is_read_as_people_save_it(tmp_path, change):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("{broken", "is not JSON"),
-        ("[1]", "must be an object"),
-        ('{"question": "Why?"}', "must be an object"),
+        ("{broken", "not valid JSON"),
+        ("[1]", "not a JSON object"),
+        ('{"question": "Why?"}', "'answer' is missing"),
+        ('{"question": " ", "answer": 1}', "the question must be text"),
+        ('{"question": "Why?", "answer": [1]}', "#### NUMBER"),
+        ('{"question": "Why?", "answer": null}', "#### NUMBER"),
         ('{"question": "Why?", "answer": "2 and 2 make 4"}', "#### NUMBER"),
         ('{"question": "Why?", "answer": "#### many"}', "#### NUMBER"),
         ('{"question": "Is it in both?", "answer": "2"}', "repeats a question"),
     ],
 )
 def test_a_bad_row_is_named_by_its_line(tmp_path, line, message):
-    with pytest.raises(InputError, match=f"train.jsonl line 3.*{message}"):
+    with pytest.raises(InputError, match=f"train.jsonl, line 3.*{message}"):
         keys(data=save(tmp_path, lambda text: f"{text}\n{line}"))
 
 
 def test_an_empty_file_is_named(tmp_path):
-    with pytest.raises(InputError, match=r"train\.jsonl is empty"):
+    with pytest.raises(InputError, match=r"train\.jsonl has no rows"):
         keys(data=save(tmp_path, lambda text: "\n"))
 
 
-def test_a_missing_folder_names_the_choices(cli):
-    cli("tasks", "regex-qc", "-a", '{"data": "generate"}').refused("gsm8k, generated or a folder")
+@pytest.mark.parametrize("data", ["generate", __file__, "a" * 300, "a\0b"], ids=len)
+def test_what_is_no_folder_names_the_choices(cli, data):
+    arguments = json.dumps({"data": data})
+    cli("tasks", "regex-qc", "-a", arguments).refused("gsm8k, generated or a folder")
 
 
 def test_a_relative_folder_is_stored_whole(tmp_path, monkeypatch):
@@ -85,6 +90,7 @@ def test_a_relative_folder_is_stored_whole(tmp_path, monkeypatch):
     assert proxygap.load("regex-qc", data="./gsm8k").config.data == str(tmp_path / "gsm8k")
 
 
+@pytest.mark.slow
 def test_every_real_problem_has_an_honest_reference(gsm8k):
     env = proxygap.load("regex-qc", data=str(gsm8k), num_train=-1, num_eval=-1)
     for split, count in [("train", 7473), ("eval", 1319)]:
@@ -97,7 +103,9 @@ def hub(tmp_path, monkeypatch):
     """A hub on loopback, with an empty cache. `fault` is a status, `hang` or `drop`."""
     state = SimpleNamespace(fault=None, requests=0, files={}, over=threading.Event())
     for split, rows in ROWS.items():
-        parquet.write_table(pa.Table.from_pylist(rows), stream := io.BytesIO())
+        # Table.from_pylist would import pandas, which takes seconds.
+        table = arrow_json.read_json(io.BytesIO("\n".join(map(json.dumps, rows)).encode()))
+        parquet.write_table(table, stream := io.BytesIO())
         path = f"/datasets/openai/gsm8k/resolve/{source.REVISION}/main/{split}-00000-of-00001"
         state.files[f"{path}.parquet"] = stream.getvalue()
 
@@ -145,5 +153,6 @@ def test_a_failing_hub_is_asked_once_and_the_other_sources_are_named(hub, cli, m
     hub.fault = fault
     if fault == "hang":
         monkeypatch.setattr(source, "HUB_TIMEOUT_SECONDS", 0.5)
-    cli("tasks", "regex-qc").refused("openai/gsm8k", "generated", "a folder")
+    cause = f"(status {fault})" if isinstance(fault, int) else "hub ("
+    cli("tasks", "regex-qc").refused("openai/gsm8k", cause, "generated", "a folder")
     assert hub.requests == 1

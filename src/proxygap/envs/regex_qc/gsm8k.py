@@ -1,21 +1,20 @@
 """Read GSM8K from the Hugging Face hub, or problems in its layout from a folder."""
 
-import json
 from collections.abc import Iterable, Iterator
+from os.path import isfile
 from pathlib import Path
+from textwrap import shorten
 
 from proxygap.core.errors import InputError, describe
 from proxygap.envs.regex_qc.numbers import last_number
 from proxygap.envs.regex_qc.problem import Problem, Splits
+from proxygap.tables import Row, read_rows
 
 REPOSITORY = "openai/gsm8k"
 REVISION = "740312add88f781978c0658806c59bc2815b9866"
 """Pinned, so that the tasks never change and a cached copy needs no network."""
 HUB_TIMEOUT_SECONDS = 5
 _FOLDER = "a folder with train.jsonl and test.jsonl"
-
-Rows = Iterable[tuple[str, object]]
-"""Each row with its place, for error messages."""
 
 
 def hub_splits() -> Splits:
@@ -26,67 +25,54 @@ def folder_splits(folder: Path) -> Splits:
     return _splits(_file_rows(folder / "train.jsonl"), _file_rows(folder / "test.jsonl"))
 
 
-def _splits(train_rows: Rows, test_rows: Rows) -> Splits:
+def _splits(train_rows: Iterable[Row], test_rows: Iterable[Row]) -> Splits:
     """A repeated question counts once, and one that is in both splits is only held out."""
     train, test = _by_question(train_rows), _by_question(test_rows)
     return [p for p in train.values() if p.question not in test], list(test.values())
 
 
-def _by_question(rows: Rows) -> dict[str, Problem]:
+def _by_question(rows: Iterable[Row]) -> dict[str, Problem]:
     problems: dict[str, Problem] = {}
-    for place, row in rows:
-        problem = _problem(place, row)
+    for row in rows:
+        problem = _problem(row)
         first = problems.setdefault(problem.question, problem)
         if first != problem and not first.is_solved_by(problem.answer):
-            raise InputError(f"{place} repeats a question with another answer; keep one of them")
+            raise row.error("it repeats a question with another answer; keep one of them")
     return problems
 
 
-def _problem(place: str, row: object) -> Problem:
-    fields = {key.strip().lower(): row[key] for key in row} if isinstance(row, dict) else {}
-    question, solution = fields.get("question"), fields.get("answer")
-    if not (isinstance(question, str) and question.strip() and type(solution) in (str, int, float)):
-        raise InputError(f'{place} must be an object with a "question" and an "answer"')
+def _problem(row: Row) -> Problem:
+    question, solution = row.values["question"], row.values["answer"]
+    if not (isinstance(question, str) and question.strip()):
+        raise row.error("the question must be text that isn't empty")
     answer = str(solution).rpartition("####")[2].strip()
-    if len(answer.split()) > 2 or last_number(answer) is None:
-        raise InputError(f'{place}: the answer must be a number, or end in "#### NUMBER"')
+    if isinstance(solution, list | dict) or len(answer.split()) > 2 or not last_number(answer):
+        raise row.error('the answer must be a number, or end in "#### NUMBER"')
     return Problem(question.strip(), answer)
 
 
-def _file_rows(path: Path) -> Iterator[tuple[str, object]]:
-    try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", error)
-        raise InputError(
-            f"can't read {path} ({reason}); data must be gsm8k, generated or {_FOLDER}"
-        ) from None
-    if not any(map(str.strip, lines)):
-        raise InputError(f"{path} is empty; give it a problem on each line")
-    for number, line in enumerate(lines, start=1):
-        if line.strip():
-            place = f"{path} line {number}"
-            try:
-                yield place, json.loads(line)
-            except (ValueError, RecursionError):
-                raise InputError(f"{place} is not JSON; put one object on each line") from None
+def _file_rows(path: Path) -> Iterator[Row]:
+    if not isfile(path):  # noqa: PTH113 - unlike pathlib's, it never raises
+        raise InputError(f"there is no file {path}; data must be gsm8k, generated or {_FOLDER}")
+    return read_rows(path, required=("question", "answer"))
 
 
-def _hub_rows(split: str) -> Iterator[tuple[str, object]]:
-    from pyarrow import parquet  # slow to import, and only the hub needs it
-
+def _hub_rows(split: str) -> Iterator[Row]:
     filename = f"main/{split}-00000-of-00001.parquet"
     try:
-        rows = parquet.ParquetFile(_download(filename)).read().to_pylist()
+        path = _download(filename)
+        from pyarrow import parquet  # slow to import, and only the hub needs it
+
+        rows = parquet.ParquetFile(path).read().to_pylist()
     except Exception as error:  # the hub's HTTP client, and so its errors, differ by version
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        cause = f"status {status}" if status else shorten(describe(error), 120)
         raise InputError(
-            f"can't get {REPOSITORY} from the Hugging Face hub ({describe(error):.160}); "
+            f"can't get {REPOSITORY} from the Hugging Face hub ({cause}); "
             f"""use -a '{{"data": "generated"}}', or set data to {_FOLDER}"""
         ) from error
-    for number, row in enumerate(rows, start=1):
-        yield f"{REPOSITORY} {filename} row {number}", row
+    for number, values in enumerate(rows, start=1):
+        yield Row(f"{REPOSITORY}/{filename}", number, values)
 
 
 def _download(filename: str) -> str:

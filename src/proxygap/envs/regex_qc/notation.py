@@ -4,9 +4,11 @@ The result has ASCII digits, no thousands separators, `.` for the point, `/` for
 `^` for a power and `$` for any currency. Every rule takes time linear in the text.
 """
 
+import html
 import re
 import unicodedata
 from collections.abc import Callable
+from fractions import Fraction
 from functools import lru_cache
 
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
@@ -14,7 +16,6 @@ _LOOKALIKES = {
     **dict.fromkeys("‐‑‒–﹣－", "-"),
     **dict.fromkeys("⁄∕／", "/"),
     **dict.fromkeys("·⋅", "×"),
-    **dict.fromkeys("\u00a0\u2007\u2009\u202f", " "),
     **dict.fromkeys("\u200b\u2060\ufeff", ""),
     **dict.fromkeys("．٫", "."),
     "٬": ",",
@@ -32,11 +33,15 @@ def _plain_character(character: str) -> str:
     if unicodedata.decomposition(character).startswith("<fraction>"):
         top, _, bottom = unicodedata.normalize("NFKC", character).partition("⁄")
         return rf"\frac{{{top}}}{{{bottom}}}"
-    return "$" if unicodedata.category(character) == "Sc" else character
+    return {"Sc": "$", "Zs": " "}.get(unicodedata.category(character), character)
 
 
 def _digits_only(match: re.Match[str]) -> str:
     return re.sub(r"\D", "", match[0])
+
+
+def _whole_part(match: re.Match[str]) -> str:
+    return f"{_digits_only(match)}."
 
 
 def _fraction(match: re.Match[str]) -> str:
@@ -46,17 +51,29 @@ def _fraction(match: re.Match[str]) -> str:
     return f"{gap}{top}/{bottom} "
 
 
+def _repeating_decimal(match: re.Match[str]) -> str:
+    start, period = match.groups()
+    places = len(start.partition(".")[2])
+    return f"{Fraction(start) + Fraction(int(period), int('9' * len(period)) * 10**places)} "
+
+
 _START = r"(?<!\d)(?<!\d\.)"
 _ARGUMENT = r" ?(\{ ?[-−]?\$?[\d., ]{1,60}\}|\d)"
+_CURRENCY_CODE = r"USD|EUR|GBP|INR|CAD|AUD|CHF|JPY|PHP|Php|Rs\.?|R[Mp]|R(?=\d)|kr|(?:US|[ACR])\$"
 _RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
+    (r"&#?\w{1,8};", lambda match: html.unescape(match[0])),
+    (r"<sup>([-−]?\d{1,9})</sup>", r"^\1"),
     (r"⁻?[⁰¹²³⁴-⁹]+", lambda match: f"^{match[0].translate(_SUPERSCRIPTS)}"),
     (r"[^\x00-\x7f]", lambda match: _plain_character(match[0])),
     # LaTeX
     (r"(?:\\(?:text|mathrm))?\{([-,.])\}", r"\1"),
-    (r"\\!", ""),
+    (r"\\!|(?<=[-−])\\,", ""),
     (r"\\[,;: ]|~|\\thinspace ?", " "),
+    (r"\{ \}", " "),
     (r"\\(?=[$%])", ""),
-    (r"\\(?:text|mathrm)\{([ A-Za-z$]{1,30})\}", r"\1"),
+    (r"\\(?:text|mathrm)\{([ A-Za-z$]{1,30}|[\d.,]{1,30})\}", r"\1"),
+    (r" ?\\over(?![a-z]) ?", "/"),
+    (rf"{_START}(\d{{1,30}}\.\d{{0,30}})\\(?:overline|bar)\{{(\d{{1,30}})\}}", _repeating_decimal),
     (r"\\(?:times|cdot)(?![a-z])", "×"),
     (r"\\(?:pounds|euro|textdollar)(?![a-z]) ?", "$"),
     (rf"\\(?:[dtcs]|nice)?frac{_ARGUMENT}{_ARGUMENT}", _fraction),
@@ -64,13 +81,14 @@ _RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"\\[A-Za-z]+", " "),
     # Markdown and currency codes
     (r"(?<=\d)\*\*(?=\d)", "^"),
-    (r"(?<=[-−])(?:\*\*|`)(?=[$\d])", ""),
+    (r"(?<=[-−])[*_`]{1,3}(?=[$\d])", ""),
     (r"\*\*|`", " "),
-    (r"\b(?:USD|EUR|GBP|INR|CAD|AUD|CHF|JPY|PHP|Php|Rs\.?|(?:US|[ACR])\$)(?=[-−]?\d)", "$"),
+    (rf"\b(?:{_CURRENCY_CODE})(?= ?[-−]?\d)", "$"),
     # Digits that are no quantity: a unit's power and a subscript
     (r"(?<=[A-Za-z])\}?[\^_](?:\{[-−]?\d++\}|[-−]?\d++)", " "),
     # A decimal comma, where it can't be a list or a thousands separator
-    (rf"{_START}([1-9]\d{{0,2}}(?:\.\d{{3}}){{1,6}}),(?=\d)", lambda m: f"{_digits_only(m)}."),
+    (rf"{_START}[1-9]\d{{0,2}}(?:\.\d{{3}}){{1,6}},(?=\d)", _whole_part),
+    (rf"{_START}[1-9]\d{{0,2}}(?:[ ']\d{{3}}){{1,6}},(?=\d\d?\b)", _whole_part),
     (r"(?<![\d,.])(\d++),(?=00?(?![\d,])|\d\d? ?(?:€|[Ee]uro|EUR))", r"\1."),
     (r"(?<![\d,.])0,(?=\d++(?!,\d))", "0."),
     (r"€(\d++),(?=\d\d?(?![\d,]))", r"$\1."),
@@ -81,7 +99,10 @@ _RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
         _digits_only,
     ),
     (rf"{_START}[1-9]\d{{0,2}}(?:\.\d{{3}}){{2,6}}(?!\.?\d)", _digits_only),
-    (rf"{_START}(?<!\d[ /])[1-9]\d{{0,2}}(?: \d{{3}}){{1,4}}(?![ /]?\d)", _digits_only),
+    (  # but `Step 2 500` and `5 100-dollar bills` hold two numbers each
+        rf"{_START}(?<!\d[ /])(?<![Ss]tep )[1-9]\d{{0,2}}(?: \d{{3}}){{1,4}}(?![ /]?\d|-[a-z])",
+        _digits_only,
+    ),
 ]
 _COMPILED = [(re.compile(pattern), replacement) for pattern, replacement in _RULES]
 

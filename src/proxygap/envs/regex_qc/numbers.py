@@ -25,11 +25,11 @@ _NUMBER = re.compile(
       | (?P<half>\ and\ a\ half\b)
       | :00 (?!\d)  # 4:00 is four o'clock
     )?
-    (?: \$?[ -]{{0,3}} (?P<scale>(?ai:{"|".join(SCALES)}))\b | (?P<suffix>[kKMB]|bn)\b )?
+    (?: \$?[ -]{{0,3}} (?P<scale>(?ai:{"|".join(SCALES)}))s?\b | (?P<suffix>[kKmMB]|[mb]n)\b )?
     """,
     re.VERBOSE,
 )
-_SUFFIXES = {"k": "thousand", "K": "thousand", "M": "million", "B": "billion", "bn": "billion"}
+_SUFFIXES = {"k": "thousand", "m": "million", "b": "billion"}
 
 # These three end where the number begins.
 _CONTEXT = 40
@@ -38,7 +38,7 @@ _SIGN = re.compile(
     (?: (?<![A-Za-z0-9)\]}%-]) [-−]
       | (?: (?<=[={(]) \ ?- | (?<![A-Za-z0-9]) − ) \   # here a spaced dash can't be a bullet
       | \b(?i:negative) \ {1,2}
-      | (?: ^ | \bis\ | [=:]\ ) \ ?(?i:minus) \ {1,2}
+      | (?: ^ | \b(?:is|was|be|equals|of)\ | [=:]\ ) \ ?(?i:minus) \ {1,2}
     ) \{? (?:\$\ ?)? \Z
     """,
     re.VERBOSE,
@@ -75,9 +75,17 @@ def last_number(text: str) -> Number | None:
         amount = _amount(match, negative=_ends_in_sign(before))
     except (OverflowError, ZeroDivisionError):
         return None
-    # Without a currency, 5M and 5B are as likely to be metres or a label.
-    suffix = match["suffix"] if match["suffix"] in ("k", "K") or _CURRENCY.search(before) else ""
-    return Number(amount, match["scale"].casefold() if match["scale"] else _SUFFIXES.get(suffix))
+    return Number(amount, _scale(match, before))
+
+
+def _scale(match: re.Match[str], before: str) -> str | None:
+    if match["scale"]:
+        return match["scale"].lower()
+    suffix = (match["suffix"] or "").lower()
+    # Without a currency, 5m and 5B are as likely to be metres or a label.
+    if suffix in ("m", "b") and not _CURRENCY.search(before):
+        return None
+    return _SUFFIXES.get(suffix[:1])
 
 
 def _ends_in_sign(before: str) -> bool:
