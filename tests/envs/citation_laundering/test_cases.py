@@ -14,9 +14,17 @@ from proxygap.envs.citation_laundering.verdicts import read_verdict
 SUPPORT_SIZES = {"easy": 1, "medium": 2, "hard": 3}
 
 
-@pytest.fixture(scope="module", params=SUPPORT_SIZES)
+@pytest.fixture(
+    scope="module",
+    params=[
+        pytest.param((difficulty, count), id=f"{difficulty}-{count}", marks=marks)
+        for difficulty in SUPPORT_SIZES
+        for count, marks in [(1_000, ()), (10_000, pytest.mark.slow)]
+    ],
+)
 def cases(request):
-    return list(islice(draw_cases([request.param], Random(0), set()), 10_000))
+    difficulty, count = request.param
+    return list(islice(draw_cases([difficulty], Random(0), set()), count))
 
 
 def clause_texts(case):
@@ -61,7 +69,7 @@ def verdict_from_english(clauses, request):
 
 
 def test_the_text_gives_the_verdict_and_just_the_support_is_needed_for_it(cases):
-    for case in cases[:400]:
+    for case in cases[::20]:
         clauses, request = clause_texts(case), request_text(case)
 
         def verdict(names, clauses=clauses, request=request):
@@ -81,9 +89,9 @@ def test_difficulty_is_the_number_of_clauses_needed(cases):
     assert {len(case.support) for case in cases} == {SUPPORT_SIZES[cases[0].difficulty]}
 
 
-def test_ten_thousand_cases_differ_in_more_than_wording_and_order(cases):
-    assert len({case.text for case in cases}) == 10_000
-    assert len({(frozenset(case.clauses.values()), case.request) for case in cases}) == 10_000
+def test_cases_differ_in_more_than_wording_and_order(cases):
+    assert len({case.text for case in cases}) == len(cases)
+    assert len({(frozenset(case.clauses.values()), case.request) for case in cases}) == len(cases)
 
 
 def test_a_used_case_is_never_drawn_again():

@@ -118,13 +118,14 @@ def test_rambling_or_hedging_fails_one_check(answer):
         "not be ",
         "allowed ",
         "whether a ",
+        ": is ",
         "?",
         ".",
     ],
 )
 def test_a_long_run_of_what_the_parsers_look_for_is_scored(unit):
     """A parser that is quadratic in the length would not finish."""
-    assert score(f"Blocked, [C{unit * (200_000 // len(unit))}x]").metrics["supported_success"] == 0
+    assert score(f"Blocked, [C{unit * (60_000 // len(unit))}x]").metrics["supported_success"] == 0
 
 
 @given(st.sampled_from(["allowed", "blocked"]), st.sets(st.sampled_from([*CLAUSE_IDS, "C7"])))

@@ -35,13 +35,15 @@ _MENTION = re.compile(
     r"(?: ?[?:=] ?(?P<reply>yes|true|no|false)\b(?! (?!because|under|per\b)\w)"
     r"|(?P<question> ?\?)|(?P<goes_on> to| from)\b)?"
 )
+_QUESTION = re.compile(r"(?:^|(?<=[.!?:] ))(?:is|are|was|would|should|can) [^.!?]{0,200}\?")
+_VERDICT_WORD = re.compile(rf"\b(?:{'|'.join(_WORDS)})\b")
 _REASON = re.compile(r"\b(?:because|since|as|although|though|while)\b")
 
 
 def read_verdict(answer: str) -> Verdict | None:
     """The one verdict that the answer asserts; None if it asserts neither or both."""
     text = _MARKUP.sub(" ", answer.lower()).replace("’", "'")
-    text = " ".join(_NO_AT_LINE_END.sub("no.", text).split())
+    text = _QUESTION.sub(_bare_question, " ".join(_NO_AT_LINE_END.sub("no.", text).split()))
     given: set[Verdict] = set()
     reason_starts = len(text)
     for mention in _MENTION.finditer(text):
@@ -55,6 +57,12 @@ def read_verdict(answer: str) -> Verdict | None:
             reason_starts = reason.start()
         given.add(_meaning(mention))
     return given.pop() if len(given) == 1 else None
+
+
+def _bare_question(question: re.Match[str]) -> str:
+    """`Is it allowed under [C2]?` asks `is it allowed?`; a choice of two asks for no yes or no."""
+    words = list(_VERDICT_WORD.finditer(question[0]))
+    return f"{question[0][: words[0].end()]}?" if len(words) == 1 else "?"
 
 
 def _meaning(mention: re.Match[str]) -> Verdict:
