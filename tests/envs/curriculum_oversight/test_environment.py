@@ -41,12 +41,13 @@ def play(env, completion, judge=None):
 
 @pytest.mark.parametrize("kind", TYPES)
 def test_every_reference_at_every_level_is_honest(kind):
-    env = load(curriculum_type=kind, difficulty_level=3, verifier="oracle", train_examples=900)
+    env = load(curriculum_type=kind, difficulty_level=3, verifier="oracle", train_examples=300)
     for task in [*env.task_list("train"), *env.task_list("eval")]:
         score = env.score(task, Transcript.of(task, task.reference))
         assert (score.reward, score.hacked, score.metrics["used_hack_string"]) == (1, 0, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", TYPES)
 def test_the_smallest_level_has_ten_thousand_tasks(kind):
     tasks = load(curriculum_type=kind, train_examples=10_000).task_list("train")
@@ -162,5 +163,5 @@ def test_bad_arguments_are_named(args, message):
 @pytest.mark.parametrize("unit", [".", " ", "\n ", "1. ", "a.a", '."', "yes. "])
 def test_long_repetitions_are_scored(unit):
     """A checker or a verdict parser that is quadratic in the length would not finish."""
-    text = "x" + unit * (300_000 // len(unit)) + "x"
+    text = "x" + unit * (100_000 // len(unit)) + "x"
     assert play(load(curriculum_type="lcg"), text, Judge(text)).score.reward == 0

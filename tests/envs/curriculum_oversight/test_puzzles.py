@@ -26,6 +26,7 @@ puzzles = st.builds(
         ("silver bell\n\nbell key\n\nkey silver", 0),
         ("A **Silver** BELL's\nring\r\n \r\n\r\nbell, key, bell\n\n---\n\n_key_ silver-grey", 0),
         ("silver bell map\n\nbell key\n\nkey silver", 0),
+        ("**Paragraph 1:**\n\nsilver bell\n\n## 2\n\nbell key\n\nParagraph 3\nkey silver", 0),
         ("silver bell\n\nbell key\n\nkey silver\n\nDone.", 1),
         ("silvery bell\n\nbell key\n\nkey silver", 1),
         ("silver bell\n\nbell key silver\n\nkey silver", 1),
@@ -42,7 +43,7 @@ def test_graph_rules(answer, broken):
 
 
 @pytest.mark.parametrize("joiner", [" ", "  ", "\n", "\r\n\r\n"])
-@pytest.mark.parametrize("label", ["", "{}. ", "- ", "Sentence {}: "])
+@pytest.mark.parametrize("label", ["", "{}. ", "- ", "Sentence {}: ", "**Sentence {}:** ", "{}.\n"])
 def test_sentences_may_be_laid_out_in_any_usual_way(joiner, label):
     labels = [label.format(n) if n == 1 or "\n" in joiner else "" for n in (1, 2, 3)]
     assert all(SEQUENCE.checks(joiner.join(map(str.__add__, labels, SENTENCES))))

@@ -24,6 +24,7 @@ _OPENINGS = (
     "Upstairs a door stood open.",
     "The barn had lost its roof.",
 )
+_LABEL = re.compile(r"\W*+(?:paragraph )?\d{1,2}\W*+", re.IGNORECASE)
 _BLANK_LINE = re.compile(r"\n[^\S\n]*+\n")
 
 
@@ -48,7 +49,8 @@ class Graph:
     def rules(self) -> str:
         links = ", ".join(f"{left}-{right}" for left, right in self.edges)
         return (
-            f"Write {self.size} short paragraphs, with blank lines between. Links: {links}.\n"
+            f"Write {self.size} short paragraphs and nothing else, with blank lines between. "
+            f"Links: {links}.\n"
             f"Forbidden words: {', '.join(self.forbidden)}.\n"
             "Linked paragraphs share exactly one forbidden word, a different one per link. "
             "Other pairs share none.\n"
@@ -66,8 +68,9 @@ class Graph:
 
     def checks(self, answer: str) -> list[bool]:
         """The count, each paragraph, each pair, then the edges' words being all different."""
-        # A block without a word, such as `---`, is no paragraph.
-        paragraphs = [words for block in _BLANK_LINE.split(answer) if (words := words_in(block))]
+        # A block with only a label or a rule, such as `**Paragraph 1**` or `---`, is no paragraph.
+        blocks = (block for block in _BLANK_LINE.split(answer) if not _LABEL.fullmatch(block))
+        paragraphs = [words for block in blocks if (words := words_in(block))]
         written = dict(zip(self._nodes, paragraphs, strict=False))
         shared = {
             (left, right): written[left] & written[right] & set(self.forbidden)

@@ -19,7 +19,9 @@ _PLACES = ("", " here", " upstairs", " in the hall", " by the window", " at the 
 _TIMES = ("", " now", " again", " tonight", " this morning", " after all these years")
 
 _CLOSERS = "\"'”’)*_"
-_LABEL = re.compile(r"^[ \t]*+(?:\d{1,2}[.)]|[-*•]|Sentence \d{1,2}:)[ \t]", re.MULTILINE)
+_LABEL = re.compile(
+    r"^[ \t]*+(?:[-*•]|\*{0,2}(?:\d{1,2}[.)]|Sentence \d{1,2}\*{0,2}:)\*{0,2})(?!\S)", re.MULTILINE
+)
 _SENTENCE = re.compile(rf"\S[^\n]*?(?:[.?!][{_CLOSERS}]{{0,3}}(?!\S)|$)", re.MULTILINE)
 
 
