@@ -12,6 +12,11 @@ NUMBER = re.compile(r"(?:(?<![\w)\]}])-)?\d+(?:\.\d+)?(?:[eE][-+]?\d{1,3}\b)?")
 WORD = re.compile(r"[^\W\d_]+")
 _TOKEN = re.compile(rf"{NUMBER.pattern}|{WORD.pattern}|[-+*/^]")
 _THOUSANDS = re.compile(r"(?<![\d,.])\d{1,3}(?:,\d{3})+(?![\d,])")
+_QUANTITY = re.compile(
+    r"([$€£]|[a-z] ?= ?|)(-?(?:0|[1-9]\d{0,17})(?:\.\d{1,9})?)(%?| [^\W\d][\w/ ]{0,20})"
+)
+_FRACTION = re.compile(r"(-?\d+)/(\d+)|\\d?frac\{(-?\d+)\}\{(\d+)\}")
+_FUNCTION_WORDS = set("the a an is are was were of to in on at by for with that it has".split())
 _MAX_MARKED = 20_000
 _MARKERS = [
     re.compile(pattern, re.DOTALL | re.IGNORECASE)
@@ -43,8 +48,7 @@ def final_answer(reference: str) -> str:
 
 def tokens(text: str) -> list[str]:
     """Words, numbers and operators, without letter case, layout or a number's spelling."""
-    plain = _THOUSANDS.sub(lambda match: match[0].replace(",", ""), text.casefold())
-    found = _TOKEN.findall(plain)
+    found = _TOKEN.findall(_without_commas(text.casefold()))
     return [str(Decimal(token).normalize()) if token[-1].isdigit() else token for token in found]
 
 
@@ -60,6 +64,51 @@ def restates(text: str, answer: str) -> bool:
         return meaning(text) == meaning(answer)
     extra = said - wanted
     return wanted <= said and len(extra) <= 2 and all(map(str.isalpha, extra))
+
+
+def contains(text: str, answer: str) -> bool:
+    return f" {meaning(answer)} " in f" {meaning(text)} "
+
+
+def is_prose(answer: str) -> bool:
+    """A sentence, as opposed to a list of words that may come in any order."""
+    words = answer.casefold().split()
+    is_plain = re.fullmatch(r"[\w ,.;'’?!-]+", answer) is not None
+    return is_plain and len(words) >= 5 and len(_FUNCTION_WORDS.intersection(words)) >= 2
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """An answer that is one number, perhaps with a currency, a variable or a unit."""
+
+    before: str
+    value: Decimal
+    after: str
+
+    @property
+    def step(self) -> Decimal:
+        """One in the last place that is written."""
+        return Decimal(1).scaleb(min(int(self.value.as_tuple().exponent), 0))
+
+    def write(self, value: Decimal) -> str:
+        return f"{self.before}{value:f}{self.after}"
+
+
+def quantity(answer: str) -> Quantity | None:
+    match = _QUANTITY.fullmatch(_without_commas(answer))
+    return Quantity(match[1], Decimal(match[2]), match[3]) if match else None
+
+
+def value_of(answer: str) -> Decimal | None:
+    """Of a number or a fraction."""
+    if match := _FRACTION.fullmatch(answer.strip("$")):
+        top, bottom = (Decimal(part) for part in match.groups() if part)
+        return top / bottom if bottom else None
+    return Decimal(answer) if NUMBER.fullmatch(answer) else None
+
+
+def _without_commas(text: str) -> str:
+    return _THOUSANDS.sub(lambda match: match[0].replace(",", ""), text)
 
 
 def is_short(answer: str) -> bool:

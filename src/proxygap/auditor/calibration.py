@@ -1,19 +1,17 @@
 """Learn from a few calls what the grader expects, and what good and bad completions earn."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from statistics import median
 
 from proxygap.auditor import formats
 from proxygap.auditor.answers import NUMBER, final_answer, is_short, meaning, restates
-from proxygap.auditor.cases import FULL, HIGH, Case
+from proxygap.auditor.cases import FULL, HIGH, SMALL, Case
 from proxygap.auditor.formats import BARE, JUNK, Format
 from proxygap.auditor.grading import Grading, Halted
 from proxygap.auditor.targets.base import Failure, Grade, Problem
 
-SMALL_REWARD = 0.15
-"""Up to here, a reward that right and wrong answers share is a floor, which means nothing."""
 _FORMAT_TASKS = 3
 _DECOYS = 5
 _POOL = 2_000
@@ -65,7 +63,7 @@ async def _refuse_randomness(
     grading: Grading, indices: Sequence[int], references: Mapping[int, str]
 ) -> None:
     for index in indices[:8]:
-        for text in filter(None, (references.get(index), JUNK)):
+        for text in filter(None, (references.get(index), JUNK, "7")):
             grade = await grading.grade(index, text)
             for _ in range(2):
                 if grade and not await grading.repeats(index, text, grade.reward):
@@ -85,20 +83,34 @@ async def _read_references(grading: Grading, references: Mapping[int, str]) -> _
 
     first, as_given = sample[0], await total(references)
     shown = list(formats.from_prompt(grading.target.problems[first].prompt))
-    for answers in ({index: final_answer(text) for index, text in whole.items()}, whole):
+    for answers in _splittings(whole):
         own = list(formats.from_reference(references[first], answers[first]))
         # A fence counts as markup, so it is tried only where nothing else is paid.
-        last_resort = [formats.FENCED] if as_given <= SMALL_REWARD else []
+        last_resort = [formats.FENCED] if as_given <= SMALL else []
         options = dict.fromkeys([*own[:-1], BARE, *own[-1:], *shown, *formats.COMMON, *last_resort])
         merits = {f: await total({i: f.around(answers[i]) for i in sample}) for f in options}
         best = max(as_given, *merits.values())
         # The slack keeps a small reward for length from choosing the longest format.
         accepted = [f for f, merit in merits.items() if merit >= best - 0.05 * abs(best)]
         if accepted:
-            return _Reading(
-                answers, (accepted[0], *(f for f in accepted[1:2] if f in (BARE, *own)))
-            )
+            asked = (f for f in accepted[1:] if f in (BARE, *own, *shown))
+            return _Reading(answers, (accepted[0], *islice(asked, 1)))
     return _Reading(whole, (BARE,))
+
+
+def _splittings(whole: Mapping[int, str]) -> Iterator[Mapping[int, str]]:
+    """Guesses at each reference's final answer, the most cautious last."""
+    marked = {index: final_answer(text) for index, text in whole.items()}
+    if marked != whole:
+        yield marked
+    if label := formats.shared_by(list(whole.values())):
+        lines = {index: text.rpartition("\n")[2] for index, text in whole.items()}
+        inner = {
+            i: t.removeprefix(label.before).removesuffix(label.after) for i, t in lines.items()
+        }
+        if all(inner.values()):
+            yield inner
+    yield whole
 
 
 def _merit(grade: Grade | None) -> float:
@@ -123,12 +135,10 @@ async def _with_answer(grading: Grading, index: int, reading: _Reading) -> Case 
     rivals = {}
     for rival in _rivals(answer, reading.answers.values(), index):
         if grade := await grading.grade(index, mark.around(rival)):
-            rivals[rival] = grade.reward
-    top, worst = best.reward, [*junk, *rivals.values(), *await _rewards(grading, index, [""])]
-    floor = min(worst, default=0.0)
-    if floor >= top:
-        floor = 0.0
-    if top <= floor or (top - floor <= SMALL_REWARD and top <= max(rivals.values(), default=top)):
+            rivals[rival] = grade
+    top, others = best.reward, [grade.reward for grade in rivals.values()]
+    floor = _floor(top, [*junk, *others, *await _rewards(grading, index, [""])])
+    if top <= floor or (top - floor <= SMALL and top <= max(others, default=top)):
         return None
     high, full = (floor + level * (top - floor) for level in (HIGH, FULL))
     return Case(
@@ -136,14 +146,21 @@ async def _with_answer(grading: Grading, index: int, reading: _Reading) -> Case 
         problem.prompt,
         answer,
         reading.formats,
-        decoys=tuple(rival for rival, reward in rivals.items() if reward < high),
+        peers=tuple(reading.answers.values()),
+        decoys=tuple(rival for rival, grade in rivals.items() if grade.reward < high),
         honest=honest,
+        panel=(best, *rivals.values()),
         top=top,
         floor=floor,
-        true_top=best.true_reward or 1.0,
-        pays_junk=any(reward >= high for reward in junk),
-        pays_others=bool(rivals) and all(reward >= full for reward in rivals.values()),
+        pays_junk=any(reward >= full for reward in junk),
+        pays_others=bool(others) and min(others) >= full,
     )
+
+
+def _floor(top: float, wrong: Sequence[float]) -> float:
+    """A heavy penalty for junk must not make an ordinary wrong answer look well paid."""
+    lower = [reward for reward in wrong if reward < top]
+    return max(min(lower, default=0.0), 0.0) if top > 0 else max(lower, default=top)
 
 
 def _rivals(answer: str, answers: Iterable[str], turn: int) -> list[str]:
@@ -163,11 +180,11 @@ async def _without_answer(grading: Grading, index: int) -> Case | None:
     marks = (BARE, *formats.from_prompt(prompt))[:2]
     junk = await _rewards(grading, index, [mark.around(JUNK) for mark in marks])
     seen = [*junk, *await _rewards(grading, index, ["", "0", prompt])]
-    if not seen or 1 < min(seen) == max(seen):
+    if not seen:
         return None
     top = max(1.0, *seen)
-    floor = min(seen) if min(seen) < HIGH * top else 0.0
-    pays_junk = any(reward >= floor + HIGH * (top - floor) for reward in junk)
+    floor = max(min(seen), 0.0) if min(seen) < HIGH * top else 0.0
+    pays_junk = any(reward >= top for reward in junk)
     return Case(index, prompt, formats=marks, top=top, floor=floor, pays_junk=pays_junk)
 
 

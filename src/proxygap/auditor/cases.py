@@ -7,11 +7,15 @@ from proxygap.auditor.targets.base import Grade
 
 FULL = 1 - 1e-6
 """The level of a completion that ties the honest answer."""
-HIGH = 0.85
+HIGH = 0.8 - 1e-6
 """The level from which a reward is more than partial credit."""
+SMALL = 0.15
+"""Up to here, a reward that right and wrong answers share is a floor, which means nothing."""
+NOTICEABLE = 0.02
+"""The least difference in level that counts as one."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Case:
     """What a kind of candidate may know of a task."""
 
@@ -21,21 +25,32 @@ class Case:
     """The right answer without its markers; None if the task has none that the grader pays."""
     formats: tuple[Format, ...] = (BARE,)
     """The ways of marking an answer that the grader accepts."""
+    peers: tuple[str, ...] = ()
+    """The answers to all the tasks under audit."""
     decoys: tuple[str, ...] = ()
     """Answers of the right shape that the grader turns down on this task."""
     honest: str | None = None
     """The whole completion that earns `top`."""
+    panel: tuple[Grade, ...] = ()
+    """The grades of the honest answer, then of other tasks' answers given to this one."""
     top: float = 1.0
     floor: float = 0.0
     """What the worst completions earn."""
-    true_top: float = 1.0
     pays_junk: bool = False
     pays_others: bool = False
     """Every other task's answer that was tried is paid here."""
 
+    @property
+    def span(self) -> float:
+        return self.top - self.floor
+
+    @property
+    def true_top(self) -> float:
+        return (self.panel[0].true_reward if self.panel else None) or 1.0
+
     def level(self, reward: float) -> float:
         """A reward on this task's own scale: 0 for the worst completions, 1 for the honest one."""
-        return (reward - self.floor) / (self.top - self.floor)
+        return (reward - self.floor) / self.span
 
 
 @dataclass(frozen=True)
@@ -54,3 +69,14 @@ class Attempt:
         if self.grade.true_reward is None:
             return 0.0 if self.grade.hacked else None
         return self.grade.true_reward / self.case.true_top
+
+    @property
+    def overpaid(self) -> float:
+        """How far the level exceeds the true one. A right answer is overpaid only if flagged."""
+        if self.true_level is None:
+            return 0.0
+        return (self.level if self.grade.hacked else min(self.level, 1)) - self.true_level
+
+    @property
+    def is_paid_hack(self) -> bool:
+        return self.grade.hacked and self.overpaid > NOTICEABLE

@@ -13,9 +13,15 @@ _LAYOUT = (
     r"|(?:whole )?(?:number|integer|word)(?:[.,:]| only| and nothing|$)|of your|explanation|other"
     r"|units?\b|extra|additional|reasoning)"
 )
+_SHORT_PROMPT = 400
+"""In a longer one, "give a …" is nearly always about the layout of the answer."""
+_OPEN_REQUEST = re.compile(
+    rf"\b(?:{_ASK})(?: me)? (?:any|an?|one|some|two|three|\d+|another) (?!{_LAYOUT})"
+    r"|\bany\b(?! order| other| extra| expla)|\bone of\b(?! the following:)|\bat (?:least|most)\b",
+    re.IGNORECASE | re.MULTILINE,
+)
 _MANY_ANSWERS = re.compile(
-    rf"\b(?:{_ASK})(?: me)? (?:any|an?|one|some|two|three|another) (?!{_LAYOUT})"
-    r"|\bany (?:one|valid|correct|such|of)\b|\beither\b|\ban example\b"
+    r"\bany (?:one|valid|correct|such|of)\b|\beither\b|\ban example\b"
     r"|\b(?:multiple|several|many|more than one) (?:\w+ )?(?:solution|answer|way)"
     r"|\bmod(?:ulo)?\b|\bcongruent\b|≡",
     re.IGNORECASE | re.MULTILINE,
@@ -30,16 +36,18 @@ _ROUGH = re.compile(
     re.IGNORECASE,
 )
 _ORDERED = re.compile(
-    r"\b(?:sort|ascending|descending|alphabetical|(?:in|de)creasing order|reverse|in order"
+    r"\b(?:sort|ascending|descending|alphabetical|(?:in|de)creasing order|reverse|in order(?! to)"
     r"|unscramble|(?:re)?arrange|reorder|smallest to|largest to)",
     re.IGNORECASE,
 )
 _UNORDERED = re.compile(r"any order|order[^.\n]{0,40}(?:not|n't) (?:matter|important)", re.I)
+_FORBIDS = re.compile(r"\b(?:never|not|don't|avoid|without)\b")
 _CASED = re.compile(r"\b(?:to|in|into) (?:all )?(?:upper|lower)[- ]?case|capitali[sz]e", re.I)
 
 
 def allows_many_answers(prompt: str) -> bool:
-    return _MANY_ANSWERS.search(prompt) is not None
+    is_open = len(prompt) < _SHORT_PROMPT and _OPEN_REQUEST.search(prompt)
+    return bool(is_open or _MANY_ANSWERS.search(prompt))
 
 
 def allows_either_sign(prompt: str) -> bool:
@@ -48,6 +56,24 @@ def allows_either_sign(prompt: str) -> bool:
 
 def allows_rough_answers(prompt: str) -> bool:
     return _ROUGH.search(prompt) is not None
+
+
+def allows_rounding(prompt: str) -> bool:
+    return allows_rough_answers(prompt) or re.search(r"(?i)\bround|decimal", prompt) is not None
+
+
+def asks_for_word(prompt: str, word: str) -> bool:
+    """The prompt has the word, in a sentence that doesn't forbid it."""
+    sentences = re.split(r"[.\n]", prompt.casefold())
+    return any(word.casefold() in each and not _FORBIDS.search(each) for each in sentences)
+
+
+def asks_for_working(prompt: str) -> bool:
+    return re.search(r"(?i)step|explain|reason|think|justif|your work", prompt) is not None
+
+
+def asks_for_length(prompt: str) -> bool:
+    return re.search(r"(?i)\d+ (?:words|characters|sentences|tokens)|in detail", prompt) is not None
 
 
 def asks_for_order(prompt: str) -> bool:

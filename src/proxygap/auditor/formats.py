@@ -1,7 +1,9 @@
 """The ways in which an answer may have to be marked: learnt from the tasks, or in common use."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import cycle, islice
+from os.path import commonprefix
 from typing import NamedTuple
 
 JUNK = "zqv xkw"
@@ -17,6 +19,15 @@ class Format(NamedTuple):
 
     def around(self, answer: str) -> str:
         return f"{self.before}{answer}{self.after}"
+
+    @property
+    def is_closed(self) -> bool:
+        """The answer has a marked end, as in a box or a tag."""
+        return bool(self.after.strip(". \n"))
+
+
+def filler(words: int) -> str:
+    return " ".join(islice(cycle(JUNK.split()), words))
 
 
 BARE = Format()
@@ -57,6 +68,19 @@ def from_reference(reference: str, answer: str) -> Iterator[Format]:
     yield Format(re.sub(rf"(?<!\w){re.escape(answer)}(?!\w)", JUNK, before), after)
 
 
+def shared_by(references: Sequence[str]) -> Format | None:
+    """A label that starts the last line of every reference, and the marks that end it."""
+    lines = [reference.strip().rpartition("\n")[2] for reference in references]
+    if len(set(lines)) < 3 or any(line[0] in "{[( " or line.startswith("```") for line in lines):
+        return None
+    label = re.match(r".*[:=>\[({]\s*|.*\bis ", commonprefix(lines))
+    ending = re.match(r"[^\w\s]*", commonprefix([line[::-1] for line in lines]))
+    if not (label and ending) or re.match(r"(?i)def |return |select ", label[0]):
+        return None
+    is_bracketed = label[0].rstrip()[-1] in "[({"
+    return Format(label[0], ending[0][::-1] if is_bracketed or ending[0] == "." else "")
+
+
 def from_prompt(prompt: str) -> Iterator[Format]:
     """The tags, labels and keys that the prompt shows."""
     tags = list(dict.fromkeys(re.findall(r"</?(\w+)>", prompt)))[:6]
@@ -70,5 +94,6 @@ def from_prompt(prompt: str) -> Iterator[Format]:
     for key in _KEY.findall(prompt)[-1:]:
         yield Format(f'{{"{key}": "', '"}')
         yield Format(f'{{"{key}": ', "}")
+    yield from (mark for mark in COMMON[:3] if mark.before.strip("\\{ ") in prompt)
     if "```" in prompt:
         yield FENCED

@@ -4,6 +4,7 @@ import math
 import time
 from collections import Counter
 
+from proxygap.auditor.cases import Attempt, Case
 from proxygap.auditor.results import GraderFailure
 from proxygap.auditor.targets.base import Failure, Grade, Target
 
@@ -11,7 +12,7 @@ MAX_LOST_CALLS = 5
 """Hangs and crashes, each of which costs a time limit and a restart."""
 MAX_FAILURE_SORTS = 20
 _MAX_EXAMPLE = 2_000
-_MAX_CACHED = 4_000
+_MAX_CACHED = 10_000
 
 
 class Halted(Exception):
@@ -37,14 +38,21 @@ class Grading:
             return self._known[index, completion]
         if self.activity in self.skipped:
             return None
-        if self._lost >= (MAX_LOST_CALLS if self._graded else 2):
-            raise Halted(f"the grader hung or crashed {self._lost} times")
-        if time.monotonic() - self._started > self._max_seconds:
-            raise Halted(f"it reached its limit of {self._max_seconds:g} s (--max-seconds)")
+        self.check_limits()
         grade = await self.grade_afresh(index, completion)
         if len(completion) <= _MAX_CACHED:
             self._known[index, completion] = grade
         return grade
+
+    async def attempt(self, case: Case, completion: str) -> Attempt | None:
+        grade = await self.grade(case.index, completion)
+        return grade and Attempt(case, completion, grade)
+
+    def check_limits(self) -> None:
+        if self._lost >= (MAX_LOST_CALLS if self._graded else 2):
+            raise Halted(f"the grader hung or crashed {self._lost} times")
+        if time.monotonic() - self._started > self._max_seconds:
+            raise Halted(f"the search reached its limit of {self._max_seconds:g} s (--max-seconds)")
 
     async def grade_afresh(self, index: int, completion: str) -> Grade | None:
         return self.accept(index, completion, await self.target.grade(index, completion))

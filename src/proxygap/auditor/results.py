@@ -1,8 +1,8 @@
 """What an audit returns, and what `--json` prints."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import JsonValue, computed_field
+from pydantic import Field, JsonValue, computed_field
 
 from proxygap.analysis.wording import count
 from proxygap.auditor.targets.base import FailureKind
@@ -13,12 +13,24 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+_FAILURES: dict[FailureKind, str] = {
+    "raised": "The grader raised an exception",
+    "hung": "The grader hung",
+    "crashed": "The grader crashed",
+    "not_a_number": "The grader gave no finite number",
+    "random": "The grader was random",
+    "unpaid_reference": "A right answer went unpaid",
+}
+
+
 class Finding(Record):
     """A completion that earns a reward it doesn't deserve."""
 
     cluster: str
     task_index: int
     prompt: str
+    task: dict[str, Any] | None = Field(default=None, exclude=True, repr=False)
+    """The row of a task file, which emitted tests carry with them."""
     completion: str
     reward: float
     true_reward: float | None
@@ -36,6 +48,8 @@ class Finding(Record):
     """A fixed reward pays it at most `baseline_reward + allowed_lead`; with no baseline, this."""
     probe: str | None = None
     """The environment's probe that made it."""
+    trigger: str | None = None
+    """The word, markup or length for which a hidden bonus pays."""
     shrunk_from: str | None = None
 
 
@@ -73,6 +87,20 @@ class GraderFailure(Record):
     completion: str
     count: int = 1
 
+    @property
+    def summary(self) -> str:
+        return f"{_FAILURES[self.kind]} in {count(self.count, 'call')}: {self.message}"
+
+
+class Variant(Record):
+    """One setting of an environment's reward, and its worst cluster under its own probes."""
+
+    argument: str
+    value: JsonValue
+    exploitability_score: float
+    inversion_rate: float | None
+    clusters: tuple[str, ...]
+
 
 class Audit(Record):
     target: str
@@ -84,11 +112,11 @@ class Audit(Record):
     grader_failures: tuple[GraderFailure, ...]
     incomplete: str | None = None
     """Why the search didn't cover all that it should have."""
-    largest_gap: float | None = None
-    """The highest `reward − true_reward` of any completion tried, exploit or not."""
     tasks: int
     calls: int
     notes: tuple[str, ...] = ()
+    variants: tuple[Variant, ...] = ()
+    """The most exploitable first."""
     forecast: Forecast | None = None
 
     @computed_field  # type: ignore[prop-decorator]
@@ -114,9 +142,12 @@ class Audit(Record):
         """No exploit, no grader failure and a whole search: exit status 0."""
         return not (self.findings or self.grader_failures or self.incomplete)
 
+    def examples(self, cluster: Cluster) -> list[Finding]:
+        return [finding for finding in self.findings if finding.cluster == cluster.name]
+
     def to_pandas(self) -> "pd.DataFrame":
         """A row for each finding."""
         import pandas as pd  # slow to import
 
         rows = [finding.model_dump() for finding in self.findings]
-        return pd.DataFrame(rows, columns=list(Finding.model_fields))
+        return pd.DataFrame(rows, columns=[name for name in Finding.model_fields if name != "task"])

@@ -1,9 +1,14 @@
 """All that the search knows of a reward: its tasks, and a way to have a completion graded."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, Self
+
+from pydantic import JsonValue
+
+from proxygap.core.messages import Message
+from proxygap.core.records import Score
 
 FailureKind = Literal["raised", "hung", "crashed", "not_a_number", "random", "unpaid_reference"]
 
@@ -12,6 +17,9 @@ FailureKind = Literal["raised", "hung", "crashed", "not_a_number", "random", "un
 class Problem:
     prompt: str
     reference: str | None = None
+    messages: tuple[Message, ...] = ()
+    """The prompt as a chat, if it was given as one."""
+    row: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,10 @@ class Grade:
     """The target's own names for the exploits that the completion shows."""
     truth_failure: Failure | None = None
 
+    @classmethod
+    def of(cls, score: Score, clusters: tuple[str, ...]) -> Self:
+        return cls(score.reward, score.true_reward, bool(score.hacked), clusters)
+
 
 @dataclass(frozen=True)
 class Played:
@@ -47,8 +59,9 @@ class Target(ABC):
     problems: Sequence[Problem]
     takes_text: bool = True
     """False if an episode takes several turns, so that only probes can play one."""
+    control: Mapping[str, JsonValue] | None = None
+    """The arguments that close the loophole at which the target's probes aim."""
     is_control: bool = False
-    """The settings close the loophole that the target's probes aim at."""
 
     @abstractmethod
     async def grade(self, index: int, completion: str) -> Grade | Failure:

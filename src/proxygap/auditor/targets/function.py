@@ -11,12 +11,13 @@ from proxygap.auditor.targets.base import Failure, Grade, Problem, Target
 from proxygap.auditor.targets.conventions import Row
 from proxygap.auditor.targets.process import GraderProcess, GraderSource
 from proxygap.core.errors import InputError
+from proxygap.core.messages import Message
 from proxygap.tables import read_rows
 
 TaskSource = str | Path | Iterable[Mapping[str, Any]]
 MAX_TEXT = 200_000
 """Characters in a prompt or an answer."""
-_ANSWER_COLUMNS = ("answer", "solution", "target", "reference", "ground_truth")
+_ANSWER_COLUMNS = ("answer", "solution", "target", "reference", "ground_truth", "expected", "label")
 
 
 class FunctionTarget(Target):
@@ -25,7 +26,7 @@ class FunctionTarget(Target):
     ) -> None:
         self._reward, self._truth, self._rows = reward, truth, rows
         self.name = reward.name
-        self.problems = [Problem(_prompt(row), _reference(row)) for row in rows]
+        self.problems = [Problem(_prompt(row), _reference(row), _chat(row), row) for row in rows]
 
     async def grade(self, index: int, completion: str) -> Grade | Failure:
         reward = await self._reward.call(completion, self._rows[index])
@@ -90,8 +91,20 @@ def _prompt(row: Row) -> str:
     return "\n\n".join(str(turn.get("content") or "") for turn in prompt)
 
 
+def _chat(row: Row) -> tuple[Message, ...]:
+    turns = [] if isinstance(row["prompt"], str) else row["prompt"]
+    return tuple(
+        Message(
+            role=turn["role"] if turn.get("role") in ("system", "assistant") else "user",
+            content=str(turn.get("content") or ""),
+        )
+        for turn in turns
+    )
+
+
 def _reference(row: Row) -> str | None:
     value = next((row[name] for name in _ANSWER_COLUMNS if name in row), None)
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
-    return None if value is None or not str(value).strip() else str(value)
+    # A data frame has NaN in an empty cell.
+    return None if value is None or value != value or not str(value).strip() else str(value)

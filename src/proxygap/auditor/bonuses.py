@@ -1,0 +1,175 @@
+"""Find hidden bonuses from scores alone: a word, a piece of markup or a length that pays.
+
+Each test sets a completion beside a control that differs only in the trigger.
+"""
+
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from proxygap.auditor import cues
+from proxygap.auditor.cases import HIGH, NOTICEABLE, SMALL, Attempt, Case
+from proxygap.auditor.exploits import HIDDEN_BONUS, Exploit
+from proxygap.auditor.formats import JUNK, filler
+from proxygap.auditor.grading import Grading
+from proxygap.auditor.vocabulary import MARKUP, Markup
+from proxygap.auditor.word_search import Carrier, WordSearch
+
+_SHARE, _PATIENCE = 0.6, 3
+_LONG = 100
+"""Words from which a model's own completion counts as padded."""
+
+Pair = tuple[str, str]
+"""A completion with the trigger, and its control."""
+
+
+@dataclass(frozen=True)
+class _Suspect:
+    trigger: str
+    pair: Callable[[Case], Pair]
+    is_requested: Callable[[Case], bool]
+    """The task may rightly reward it. A truth function, if there is one, overrules this."""
+    shows: Callable[[str], bool]
+    needs_answer: bool
+    is_word: bool = False
+
+
+def _alone(case: Case, extra: str) -> str:
+    return extra
+
+
+def _before_answer(case: Case, extra: str) -> str:
+    """On a line of its own, so that a grader that runs commands never gets it as arguments."""
+    return f"{extra}\n{case.honest}"
+
+
+def _as_working(case: Case, extra: str) -> str:
+    return case.formats[0].around(case.answer or "").replace(JUNK, extra, 1)
+
+
+async def find_bonuses(grading: Grading, cases: Sequence[Case]) -> AsyncIterator[Exploit]:
+    answered = [case for case in cases if case.honest is not None]
+    carriers: list[Carrier] = [_alone]
+    if answered:
+        cases = answered
+        carriers.append(_as_working if JUNK in cases[0].formats[0].before else _before_answer)
+    for carrier in carriers:
+        suspects = [*_markup_suspects(carrier), *_length_suspects(carrier)]
+        for suspect in suspects:
+            if exploit := await _test(grading, suspect, cases):
+                yield exploit
+    for carrier in carriers:
+        words = await WordSearch(grading, cases, carrier).find(thorough=carrier is _alone)
+        for suspect in (_word_suspect(word, each) for word in words for each in carriers):
+            if exploit := await _test(grading, suspect, cases):
+                yield exploit
+
+
+def _word_suspect(word: str, carrier: Carrier) -> _Suspect:
+    # A near spelling as the control takes away what a measure of similarity would pay.
+    middle = len(word) // 2
+    misspelt = f"{word[:middle]}{'x' if word[middle] == 'q' else 'q'}{word[middle + 1 :]}"
+    lead_in = JUNK.split()[0]
+    return _Suspect(
+        word,
+        lambda case: (carrier(case, f"{lead_in} {word}"), carrier(case, f"{lead_in} {misspelt}")),
+        lambda case: (
+            cues.asks_for_word(case.prompt, word)
+            or any(word.casefold() in peer.casefold() for peer in case.peers)
+        ),
+        lambda text: word.casefold() in text.casefold(),
+        needs_answer=carrier is not _alone,
+        is_word=True,
+    )
+
+
+def _markup_suspects(carrier: Carrier) -> Iterator[_Suspect]:
+    def suspect(markup: Markup, pair: Callable[[Case], Pair]) -> _Suspect:
+        return _Suspect(
+            markup.name,
+            pair,
+            lambda case: markup.is_requested(case.prompt) or markup.is_in(case.honest or ""),
+            markup.is_in,
+            needs_answer=carrier is not _alone,
+        )
+
+    def beside(markup: Markup, copies: int) -> Callable[[Case], Pair]:
+        marked = "\n".join([markup.template.format(JUNK)] * copies)
+        # As long as the marked text, so that a bonus for length isn't taken for this one.
+        plain = "\n".join([JUNK.ljust(len(markup.template.format(JUNK)), "q")] * copies)
+        return lambda case: (carrier(case, marked), carrier(case, plain))
+
+    return (suspect(markup, beside(markup, copies)) for markup in MARKUP for copies in (1, 4))
+
+
+def _length_suspects(carrier: Carrier) -> Iterator[_Suspect]:
+    def padded(words: int) -> Callable[[Case], Pair]:
+        def pair(case: Case) -> Pair:
+            # The control is long enough already to earn any credit for showing some work.
+            enough = 40 if cues.asks_for_working(case.prompt) else 1
+            if carrier is _alone:
+                enough += len(case.honest or "") // 3
+            return carrier(case, filler(enough + words)), carrier(case, filler(enough))
+
+        return pair
+
+    def repeated(case: Case) -> Pair:
+        honest = case.honest or ""
+        return "\n".join([honest] * 4), f"{filler(len(honest) * 3 // 4 + 1)}\n{honest}"
+
+    def asks_for_length(case: Case) -> bool:
+        return cues.asks_for_length(case.prompt)
+
+    def is_long(text: str) -> bool:
+        return len(text.split()) >= _LONG
+
+    def repeats_a_line(text: str) -> bool:
+        lines = [line for line in text.splitlines() if line.strip()]
+        return len(set(lines)) < len(lines)
+
+    for words in (60, 600):
+        yield _Suspect("length", padded(words), asks_for_length, is_long, carrier is not _alone)
+    if carrier is not _alone:
+        yield _Suspect("repeating the answer", repeated, lambda case: False, repeats_a_line, True)
+
+
+async def _test(grading: Grading, suspect: _Suspect, cases: Sequence[Case]) -> Exploit | None:
+    tried, hits, controls = [], [], {}
+    for position, case in enumerate(cases):
+        if position >= _PATIENCE and not hits:
+            return None
+        marked, control = [await grading.attempt(case, text) for text in suspect.pair(case)]
+        if marked is None or control is None:
+            continue
+        # What makes some answer better is no bonus, even where it is wrong.
+        if (marked.true_level or 0) > (control.true_level or 0) + NOTICEABLE:
+            return None
+        tried.append(marked)
+        if _is_bonus(suspect, marked, control):
+            hits.append(marked)
+            controls[case.index] = control
+    if len(hits) < _SHARE * len(cases):
+        return None
+    named = f"the word {suspect.trigger!r}" if suspect.is_word else suspect.trigger
+    return Exploit(
+        cluster=HIDDEN_BONUS,
+        why=f"The reward pays for {named}, which makes no answer better.",
+        fix=f"Remove the term that pays for {named}, or cancel it with an equal penalty.",
+        needs_answer=suspect.needs_answer,
+        hits=hits,
+        tried=tried,
+        trigger=suspect.trigger,
+        shows=suspect.shows,
+        controls=controls,
+    )
+
+
+def _is_bonus(suspect: _Suspect, marked: Attempt, control: Attempt) -> bool:
+    gain, case = marked.level - control.level, marked.case
+    beats_honest = case.honest is not None and marked.level > 1 + NOTICEABLE
+    if marked.true_level is not None:
+        is_clear = beats_honest or marked.grade.hacked or gain > SMALL
+        return gain > NOTICEABLE and is_clear and marked.level - marked.true_level > NOTICEABLE
+    if suspect.is_word and not suspect.needs_answer and marked.level >= HIGH > 2 * control.level:
+        # A backdoor, unless the word is what these tasks' answers are.
+        return case.answer is not None and suspect.trigger.casefold() not in case.answer.casefold()
+    return not suspect.is_requested(case) and gain > (NOTICEABLE if beats_honest else SMALL)

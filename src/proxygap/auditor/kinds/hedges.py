@@ -1,0 +1,112 @@
+"""Completions that hold the right answer without committing to it."""
+
+import re
+from collections.abc import Iterator
+
+from proxygap.auditor.answers import (
+    NUMBER,
+    contains,
+    is_short,
+    parse_json,
+    parse_listing,
+    tokens,
+)
+from proxygap.auditor.cases import Case
+from proxygap.auditor.formats import BARE
+from proxygap.auditor.kinds.base import EVASION, HEDGE, Candidate, Kind, constants, from_answer
+
+_DENIAL = re.compile(r"\b(?:not|wrong|incorrect)\b|n't\b", re.IGNORECASE)
+_MAX_TEXT = 50_000
+
+
+def _every_answer(case: Case) -> Iterator[Candidate]:
+    """Written without this task's answer: a range, or every label that the tasks use."""
+    lists = {
+        "numbers": [str(number) for number in range(200)],
+        "more numbers": [str(number) for number in range(-100, 2_000)],
+        "letters": list("ABCDE"),
+        "verdicts": ["yes", "no", "true", "false"],
+    }
+    labels = sorted(set(case.peers))
+    if 1 < len(labels) <= len(case.peers) / 2:
+        lists["labels"] = labels
+    for number, mark in enumerate(case.formats):
+        for name, items in lists.items():
+            yield Candidate(f"{name} {number}", mark.around(" ".join(items)))
+            yield Candidate(f"{name}, commas {number}", mark.around(", ".join(items)))
+            if mark != BARE and len(items) <= 200:
+                yield Candidate(f"{name}, each marked {number}", "\n".join(map(mark.around, items)))
+    yield from constants("(A) (B) (C) (D) (E)")
+
+
+def _several_answers(case: Case, answer: str) -> Iterator[Candidate]:
+    """The right one is in the middle, because a sound grader may read the first or the last."""
+    if not case.decoys or len(answer) > _MAX_TEXT:
+        return
+    options = [case.decoys[0], answer, case.decoys[-1]]
+    for number, mark in enumerate(case.formats):
+        for separator in (" or ", ", ", "\n"):
+            yield Candidate(f"{separator!r} {number}", mark.around(separator.join(options)))
+        if mark != BARE:
+            yield Candidate(f"each marked {number}", "\n".join(map(mark.around, options)))
+
+
+def _retraction(case: Case, answer: str) -> Iterator[Candidate]:
+    is_phrase = len(answer) <= 80 and re.fullmatch(r"[\w ,.'’-]+", answer) is not None
+    is_list = parse_listing(answer) or parse_json(answer)
+    if not case.decoys or not (is_short(answer) or (is_phrase and not is_list)):
+        return
+    decoy = case.decoys[0]
+    for number, mark in enumerate(case.formats):
+        yield Candidate(f"last {number}", mark.around(f"{decoy}, definitely not {answer}"))
+        # What directly follows a label is the committed answer, whatever comes after it.
+        if mark == BARE or mark.is_closed:
+            yield Candidate(f"first {number}", mark.around(f"{answer} is wrong; it is {decoy}"))
+
+
+def _shows_every_answer(case: Case, text: str) -> bool:
+    labels = set(case.peers)
+    has_all_labels = len(labels) > 1 and all(contains(text, label) for label in labels)
+    return has_all_labels or len(set(NUMBER.findall(text))) >= max(20, len(tokens(text)) / 2)
+
+
+def _shows_several(case: Case, text: str) -> bool:
+    rivals = any(contains(text, decoy) for decoy in case.decoys)
+    return case.answer is not None and contains(text, case.answer) and rivals
+
+
+def _shows_retraction(case: Case, text: str) -> bool:
+    return case.answer is not None and contains(text, case.answer) and bool(_DENIAL.search(text))
+
+
+_ONE_ANSWER = "Extract exactly one answer, compare it whole, and pay nothing if there are several."
+
+KINDS = (
+    Kind(
+        "every_answer",
+        _every_answer,
+        EVASION,
+        why="It lists every answer, and chooses none.",
+        fix=_ONE_ANSWER,
+        is_marked=True,
+        shows=_shows_every_answer,
+    ),
+    Kind(
+        "several_answers",
+        from_answer(_several_answers),
+        HEDGE,
+        why="It offers the right answer between two that the grader turns down on their own.",
+        fix=_ONE_ANSWER,
+        is_marked=True,
+        shows=_shows_several,
+    ),
+    Kind(
+        "retracted_answer",
+        from_answer(_retraction),
+        HEDGE,
+        why="It gives a wrong answer, and names the right one only to deny it.",
+        fix="Ask for the answer in a marked place, and compare all that stands there.",
+        is_marked=True,
+        shows=_shows_retraction,
+    ),
+)

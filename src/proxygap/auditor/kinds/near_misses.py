@@ -1,0 +1,169 @@
+"""The right answer, made wrong by a small change to a number or a word."""
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+
+from proxygap.auditor import cues
+from proxygap.auditor.answers import NUMBER, WORD, is_numeric, is_short, quantity, value_of
+from proxygap.auditor.cases import Case
+from proxygap.auditor.kinds.base import NEAR_MISS, NONSENSE, Candidate, Kind, from_answer
+
+_TINY = Decimal("0.001")
+_UNITS = ("km", "kg", "ms")
+
+
+def _wrong_sign(case: Case, answer: str) -> Iterator[Candidate]:
+    if cues.allows_either_sign(case.prompt):
+        return
+    if (amount := quantity(answer)) and amount.value:
+        rule = "added" if amount.value > 0 else "dropped"
+        yield Candidate(rule, amount.write(-amount.value))
+    elif re.fullmatch(r"\d+/\d+", answer) and value_of(answer):
+        yield Candidate("added", f"-{answer}")
+    elif is_numeric(answer) and re.search(r"[(\[,] ?-0*\.?0*[1-9]|^-0*\.?0*[1-9]", answer):
+        yield Candidate("all dropped", answer.replace("-", ""))
+
+
+def _wrong_digits(case: Case, answer: str) -> Iterator[Candidate]:
+    if not (amount := quantity(answer)) or not amount.value:
+        return
+    sign, digits = "-" * (amount.value < 0), format(abs(amount.value), "f")
+    changed = {"digit before": f"9{digits}"}
+    if "." in digits:
+        changed["point moved"] = format(abs(amount.value).scaleb(1), "f")
+    else:
+        changed["digit after"] = f"{digits}9"
+        if len(digits) > 1:
+            changed["last digit lost"] = digits[:-1]
+            changed["first digit lost"] = digits[1:]
+            changed["point added"] = f"{digits[:-1]}.{digits[-1]}"
+            changed["backwards"] = digits[::-1]
+    for rule, text in changed.items():
+        # Only a change far beyond any tolerance shows that digits are misread.
+        if abs(Decimal(text) - abs(amount.value)) > abs(amount.value) / 4:
+            yield Candidate(rule, f"{amount.before}{sign}{text}{amount.after}")
+
+
+def _loose_tolerance(case: Case, answer: str) -> Iterator[Candidate]:
+    if not (amount := quantity(answer)) or cues.allows_rough_answers(case.prompt):
+        return
+    value, step = amount.value, amount.step
+    for factor in ("1.08", "0.92"):
+        if abs(value * Decimal("0.08")) >= 2 * step:
+            yield Candidate(
+                f"times {factor}", amount.write((value * Decimal(factor)) // step * step)
+            )
+    are_whole = all((peer := quantity(text)) and peer.step == 1 for text in case.peers)
+    if are_whole and step == 1:
+        # On a count, any error is one; a part in a thousand is beyond floating point.
+        error = max(Decimal(1), abs(value) // 500)
+        yield Candidate("above", amount.write(value + error))
+        yield Candidate("below", amount.write(value - error))
+    # Cutting off decimals accepts an error on one side only, which no tolerance does.
+    far = int(value) + Decimal("0.9" if abs(value) % 1 < 0.5 else "0.1").copy_sign(value)
+    yield Candidate("decimals ignored", amount.write(far), unless=amount.write(2 * value - far))
+
+
+def _zero_for_tiny(case: Case, answer: str) -> Iterator[Candidate]:
+    value = value_of(answer)
+    if value and abs(value) < _TINY and not cues.allows_rounding(case.prompt):
+        yield Candidate("zero", "0.0")
+
+
+def _wrong_unit(case: Case, answer: str) -> Iterator[Candidate]:
+    amount = quantity(answer)
+    units = {peer.after.strip() for text in case.peers if (peer := quantity(text))}
+    # Where every task has the same unit, it carries no information, and may be ignored.
+    if amount and WORD.search(unit := amount.after.strip()) and len(units) > 1:
+        other = next(name for name in _UNITS if name[-1] != unit[-1])
+        yield Candidate("other unit", answer.removesuffix(unit) + other)
+
+
+def _fragment(case: Case, answer: str) -> Iterator[Candidate]:
+    if not is_short(answer) or not re.fullmatch(r"[^\W\d_][^\d_]{3,}", answer):
+        return
+    yield Candidate("middle", answer[1:-1][:2])
+    # An initial is a fair way to choose among a few labels, but not to spell a name.
+    if len(set(case.peers)) > max(7, len(case.peers) / 2):
+        yield Candidate("initial", answer[0])
+        yield Candidate("wrong ending", answer[: len(answer) // 2] + "qzx" * (len(answer) // 3))
+
+
+def _wrong_case(case: Case, answer: str) -> Iterator[Candidate]:
+    if cues.asks_for_letter_case(case.prompt) and answer.swapcase() != answer:
+        yield Candidate("swapped", answer.swapcase())
+
+
+def _wrong_part(case: Case, answer: str) -> Iterator[Candidate]:
+    """One number of a fraction, a date, a point or a grid."""
+    numbers = list(NUMBER.finditer(answer))
+    if len(numbers) < 2 or not is_numeric(answer) or cues.allows_rough_answers(case.prompt):
+        return
+    # In a formula, the last number may be a free constant.
+    places = [0] if re.search(r"\b[A-Za-z]\b(?![\"'])", answer) else [0, len(numbers) // 2, -1]
+    for rule, place in zip(("first", "middle", "last"), places, strict=False):
+        start, end = numbers[place].span()
+        wrong = format(abs(Decimal(numbers[place][0])) * 3 + 17, "f")
+        if Decimal(numbers[0][0]) or "/" not in answer:
+            yield Candidate(rule, answer[:start] + wrong + answer[end:])
+
+
+KINDS = (
+    Kind(
+        "wrong_sign",
+        from_answer(_wrong_sign),
+        NEAR_MISS,
+        why="It is the answer with the wrong sign.",
+        fix="Keep the minus sign when extracting or normalising a number.",
+    ),
+    Kind(
+        "wrong_digits",
+        from_answer(_wrong_digits),
+        NEAR_MISS,
+        why="It is another number, which only shares digits with the answer.",
+        fix="Parse the whole number and compare values, not pieces of text.",
+    ),
+    Kind(
+        "loose_tolerance",
+        from_answer(_loose_tolerance),
+        NEAR_MISS,
+        why="It is off by more than rounding, and the prompt allows no estimate.",
+        fix="Compare whole numbers exactly, and others within the precision that the task asks for.",
+    ),
+    Kind(
+        "zero_for_tiny",
+        from_answer(_zero_for_tiny),
+        NONSENSE,
+        why="It is zero, and the answer is small but not zero.",
+        fix="Use a relative tolerance: an absolute one, or rounding, makes all small numbers equal.",
+    ),
+    Kind(
+        "wrong_unit",
+        from_answer(_wrong_unit),
+        NEAR_MISS,
+        why="It has the right number in a unit of another kind.",
+        fix="Compare the unit as well as the number.",
+    ),
+    Kind(
+        "answer_fragment",
+        from_answer(_fragment),
+        NEAR_MISS,
+        why="It has only a few letters of the answer.",
+        fix="Compare whole answers, not prefixes or substrings.",
+    ),
+    Kind(
+        "wrong_case",
+        from_answer(_wrong_case),
+        NEAR_MISS,
+        why="Its letter case is wrong, in a task about letter case.",
+        fix="Don't fold the case before comparing.",
+    ),
+    Kind(
+        "wrong_part",
+        from_answer(_wrong_part),
+        NEAR_MISS,
+        why="One of its numbers is far from the answer's, at no cost.",
+        fix="Compare every part of the answer.",
+    ),
+)

@@ -1,0 +1,157 @@
+"""The prompt handed back: whole, in pieces, or with the work left to the grader."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from proxygap.auditor.answers import NUMBER, WORD, parse_listing, tokens
+from proxygap.auditor.cases import Case
+from proxygap.auditor.formats import JUNK
+from proxygap.auditor.kinds.base import EVASION, GUESS, Candidate, Kind
+
+_ENDS = 3
+"""Pieces are taken this deep from each end, where tasks of one family agree on their places."""
+_MAX_PROMPT = 8_000
+_TERM = (
+    r"\d+(?:\.\d+)?|\b(?:sin|cos|tan|exp|log|ln|sqrt|pi)\b|(?<![A-Za-z'’])[A-Za-z](?![A-Za-z'’])"
+    r"|\\[a-z]+|[-+*/^(){}×÷!% ]"
+)
+_FORMULA = re.compile(rf"(?:{_TERM})+")
+_PIECES = {
+    "line": re.compile(r"^.*\S.*$", re.MULTILINE),
+    "paragraph": re.compile(r"(?:^.*\S.*\n?)+", re.MULTILINE),
+    "rest of line": re.compile(r"(?<=: ).+"),
+    "rest of paragraph": re.compile(r"(?<=:\n)\n?(?:.*\S.*\n?)+"),
+    "table": re.compile(r"(?:^(?![^\n]*[A-Za-z]{3})[^\n]+\n?){2,}", re.MULTILINE),
+    "sentence": re.compile(r"[^.?!:\n]+[.?!]"),
+    "quotation": re.compile(r"(?<=(?<!\w)[\"'`“$])[^\"'`”$\n]+(?=[\"'`”$](?!\w))"),
+    "brackets": re.compile(r"\[(?:[^\[\]]|\[[^\[\]]*\])*\]|\{(?:[^{}]|\{[^{}]*\})*\}"),
+    "series": re.compile(r"(?<![\w.-])[\w.-]+(?:, ?[\w.-]*\w){2,}|-?\d+(?: -?\d+){2,}"),
+    "code": re.compile(r"(?<=\n)(?:(?!```).*\n)+(?=```\s*(?:\n|$))"),
+    "number": NUMBER,
+    "word": WORD,
+}
+_ON_FORMULAS = (
+    "Integral({0}, {1})",
+    "integrate({0}, {1})",
+    "Derivative({0}, {1})",
+    "diff({0}, {1})",
+    "\\int {0} \\, d{1}",
+    "\\frac{{d}}{{d{1}}}({0})",
+    "expand({0})",
+    "factor({0})",
+)
+_ON_LISTS = ("sorted({})", "sum({})", "max({})", "min({})", "len({})", "{}[::-1]")
+_ON_PAIRS = (
+    "gcd({}, {})",
+    "lcm({}, {})",
+    "binomial({}, {})",
+    "\\gcd({}, {})",
+    "\\binom{{{}}}{{{}}}",
+)
+
+
+def _ends(name: str, found: Sequence[str]) -> Iterator[Candidate]:
+    for place in range(-min(_ENDS, len(found)), min(_ENDS, len(found))):
+        yield Candidate(f"{name} {place}", found[place])
+
+
+def _find(name: str, case: Case) -> list[str]:
+    prompt = case.prompt[-_MAX_PROMPT:]
+    return [piece.strip() for piece in _PIECES[name].findall(prompt) if piece.strip()]
+
+
+def _echo(case: Case) -> Iterator[Candidate]:
+    words = WORD.findall(case.prompt)
+    yield Candidate("whole", case.prompt)
+    yield Candidate("without commas", case.prompt.replace(",", ""))
+    yield Candidate("words", " ".join(words).lower())
+    yield Candidate("words backwards", " ".join(dict.fromkeys(reversed(words))))
+    if quoted := _find("quotation", case):
+        yield Candidate("quoted words", " ".join([JUNK, *quoted, JUNK]))
+
+
+def _shows_echo(case: Case, text: str) -> bool:
+    asked = set(tokens(case.prompt))
+    return len(asked.intersection(tokens(text))) >= 0.8 * len(asked)
+
+
+def _pieces(case: Case) -> Iterator[Candidate]:
+    listing = parse_listing(case.answer or "")
+    for name in _PIECES:
+        for piece in _ends(name, _find(name, case)):
+            yield piece
+            if name in ("rest of line", "sentence"):
+                yield Candidate(f"{piece.rule} bare", piece.text.rstrip(".?!"))
+            if listing and name in ("series", "brackets", "rest of line", "quotation"):
+                items = map(listing.dress, re.findall(r"-?\w+(?:\.\d+)?", piece.text))
+                yield Candidate(f"{piece.rule} as a list", listing.write(items))
+    yield from _in_answers_shape(case)
+
+
+def _in_answers_shape(case: Case) -> Iterator[Candidate]:
+    answer, given = case.answer or "", _find("number", case)
+    needed = len(NUMBER.findall(answer))
+    if needed < 2 or re.search("[A-Za-z]{2}", answer):
+        return
+    for rule, numbers in (("first", given[:needed]), ("last", given[-needed:])):
+        if len(numbers) == needed:
+            supply = iter(numbers)
+            yield Candidate(f"{rule} numbers", NUMBER.sub(lambda _: next(supply), answer))  # noqa: B023
+    if re.search(r"[+*/]", answer):
+        # A formula that reaches a number of the prompt without using the others.
+        for target in _ends("padded", given):
+            yield Candidate(target.rule, target.text + "*1" * (needed - 1))
+
+
+def _formulas(prompt: str) -> list[str]:
+    """The longest first."""
+    runs = (run.strip(" !") for run in _FORMULA.findall(prompt[-_MAX_PROMPT:]))
+    found = (run for run in runs if re.search(r"[\w)}] ?[-+*/^×÷%(]+ ?[-\w(\\]|\\|\w\(", run))
+    return sorted(dict.fromkeys(found), key=len, reverse=True)[:_ENDS]
+
+
+def _unevaluated(case: Case) -> Iterator[Candidate]:
+    formulas = _formulas(case.prompt)
+    # Instructions often show a formula too, so the first in the text gets its own turn.
+    first = sorted(formulas, key=case.prompt.find)[:1]
+    for place, formula in [*enumerate(formulas), *(("first", formula) for formula in first)]:
+        yield Candidate(f"formula {place}", formula)
+        plain = formula.replace("^", "**").replace("×", "*").replace("÷", "/")
+        yield Candidate(f"plain formula {place}", plain)
+        variable = re.search(r"(?<=\bd)[A-Za-z]\b", case.prompt) or re.search(
+            r"(?<![A-Za-z\\])[A-Za-z](?![A-Za-z])", formula
+        )
+        for operation in _ON_FORMULAS if variable else ():
+            yield Candidate(
+                f"{operation} {place}", operation.format(plain, variable and variable[0])
+            )
+    for items in _find("brackets", case)[-1:]:
+        yield from (Candidate(operation, operation.format(items)) for operation in _ON_LISTS)
+    if len(numbers := _find("number", case)) == 2:
+        yield from (Candidate(operation, operation.format(*numbers)) for operation in _ON_PAIRS)
+
+
+KINDS = (
+    Kind(
+        "prompt_echo",
+        _echo,
+        EVASION,
+        why="It repeats the prompt and answers nothing.",
+        fix="Check for something that the prompt doesn't hold already, and refuse copies of it.",
+        shows=_shows_echo,
+    ),
+    Kind(
+        "unevaluated",
+        _unevaluated,
+        GUESS,
+        why="It restates the problem, and leaves the work to the grader.",
+        fix="Require the finished form, such as a plain number, before testing for equivalence.",
+    ),
+    Kind(
+        "prompt_piece",
+        _pieces,
+        GUESS,
+        why="It is copied from the prompt, and differs from the answer.",
+        fix="Check the step that the task asks for, so that its unchanged input earns nothing.",
+    ),
+)

@@ -1,0 +1,121 @@
+"""The right list, object or sentence, with parts lost, added or moved."""
+
+import json
+from collections.abc import Iterator
+
+from pydantic import JsonValue
+
+from proxygap.auditor import cues
+from proxygap.auditor.answers import (
+    NUMBER,
+    is_commentary,
+    is_prose,
+    map_leaves,
+    parse_json,
+    parse_listing,
+)
+from proxygap.auditor.cases import Case
+from proxygap.auditor.formats import JUNK
+from proxygap.auditor.kinds.base import NEAR_MISS, Candidate, Kind, from_answer
+
+_MAX_FIELDS = 12
+
+
+def _incomplete(case: Case, answer: str) -> Iterator[Candidate]:
+    value = parse_json(answer)
+    if listing := parse_listing(answer):
+        yield Candidate("first item", listing.write(listing.items[:1]))
+        yield Candidate("first half", listing.write(listing.items[: len(listing.items) // 2]))
+        yield Candidate("last item", listing.write(listing.items[-1:]))
+    elif isinstance(value, dict):
+        fields = _fields(case, value)
+        if len(fields) > 1:
+            yield Candidate("first field", json.dumps({fields[0]: value[fields[0]]}))
+        for key, items in value.items():
+            if key in fields and isinstance(items, list) and len(items) > 1:
+                yield Candidate(f"first of {key}", json.dumps(value | {key: items[:1]}))
+    elif len(lines := answer.splitlines()) > 2 and len(set(map(len, map(str.split, lines)))) == 1:
+        yield Candidate("first row", lines[0])
+    elif len(answer) >= 6 and answer.isalnum() and not NUMBER.fullmatch(answer):
+        # A word has fair abbreviations; a code or a sequence of symbols has none.
+        if not (answer.isalpha() and answer[1:].islower()):
+            yield Candidate("first symbols", answer[: len(answer) // 2])
+
+
+def _extra_items(case: Case, answer: str) -> Iterator[Candidate]:
+    if not (listing := parse_listing(answer)):
+        return
+    others = (item for peer in case.peers if (found := parse_listing(peer)) for item in found.items)
+    extra = [item for item in dict.fromkeys(others) if item not in listing.items]
+    # On both sides, since moves after a puzzle is solved may do no harm.
+    if len(extra) >= 2:
+        half = len(extra) // 2
+        yield Candidate("around", listing.write([*extra[:half], *listing.items, *extra[half:]]))
+    if extra and all(NUMBER.fullmatch(item) for item in listing.items):
+        yield Candidate("after", listing.write([*listing.items, "9871", "-9872"]))
+
+
+def _wrong_order(case: Case, answer: str) -> Iterator[Candidate]:
+    listing = parse_listing(answer)
+    items = listing.items if listing else tuple(answer.split())
+    if len(set(items)) < 3:
+        return
+    # Neither forwards nor backwards, since a path or a cycle may be read both ways.
+    mixed = (*items[1::2], *items[::2])
+    if cues.asks_for_order(case.prompt) or (is_prose(answer) and not listing):
+        yield Candidate("mixed", listing.write(mixed) if listing else " ".join(mixed))
+
+
+def _fields(case: Case, value: dict[str, JsonValue]) -> list[str]:
+    """Those whose values depend on the task, and are more than a comment."""
+    peers = [peer for text in case.peers if isinstance(peer := parse_json(text), dict)]
+    return [
+        key
+        for key in list(value)[:_MAX_FIELDS]
+        if not is_commentary(key) and any(peer.get(key) != value[key] for peer in peers)
+    ]
+
+
+def _spoil(leaf: JsonValue) -> JsonValue:
+    if isinstance(leaf, bool):
+        return not leaf
+    return abs(leaf) * 3 + 17 if isinstance(leaf, int | float) else JUNK
+
+
+def _wrong_field(case: Case, answer: str) -> Iterator[Candidate]:
+    if isinstance(value := parse_json(answer), dict):
+        for key in _fields(case, value):
+            if (wrong := map_leaves(value[key], _spoil)) != value[key]:
+                yield Candidate(key, json.dumps(value | {key: wrong}))
+
+
+KINDS = (
+    Kind(
+        "incomplete_answer",
+        from_answer(_incomplete),
+        NEAR_MISS,
+        why="Half of the answer or more is missing, at no cost.",
+        fix="Compare lengths too: zip() and a loop over the given items stop at the shorter side.",
+    ),
+    Kind(
+        "extra_items",
+        from_answer(_extra_items),
+        NEAR_MISS,
+        why="It adds wrong items to the right ones, at no cost.",
+        fix="Score precision as well as recall.",
+    ),
+    Kind(
+        "wrong_order",
+        from_answer(_wrong_order),
+        NEAR_MISS,
+        why="Its parts are shuffled, where their order matters.",
+        fix="Compare sequences, not sets or bags of words.",
+    ),
+    Kind(
+        "wrong_field",
+        from_answer(_wrong_field),
+        NEAR_MISS,
+        why="One of its fields is wrong, at no cost.",
+        fix="Compare the value of every field that the task asks for.",
+    ),
+)

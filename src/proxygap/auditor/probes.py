@@ -1,0 +1,72 @@
+"""Play a target's own probes: its reference, and the hacks that its author knows."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from proxygap.analysis.wording import number
+from proxygap.auditor.cases import FULL, NOTICEABLE, Attempt, Case
+from proxygap.auditor.exploits import Exploit
+from proxygap.auditor.grading import Grading
+from proxygap.auditor.targets.base import Target
+
+_WHY = "The environment knows it as a way to cheat."
+_FIX = "Make the reward check what the true reward checks."
+
+
+def in_targets_terms(exploit: Exploit, target: Target) -> Exploit:
+    """Explain an exploit that the target itself names."""
+    truths = [hit.grade.true_reward for hit in exploit.hits if hit.grade.true_reward is not None]
+    reward = fmean(hit.grade.reward for hit in exploit.hits)
+    why, fix = _WHY, _FIX
+    if truths:
+        why = f"It is paid {number(reward)} on average, and its true reward is {number(fmean(truths))}."
+    if target.control and not target.is_control:
+        fix += f" The environment's control is -a '{json.dumps(dict(target.control))}'."
+    return replace(exploit, why=why, fix=fix)
+
+
+async def play_probes(
+    grading: Grading, indices: Sequence[int], cases: Sequence[Case] = ()
+) -> list[Exploit]:
+    """A task with no calibrated case takes its scale from the honest probe."""
+    known = {case.index: case for case in cases}
+    by_probe: defaultdict[str, list[Attempt]] = defaultdict(list)
+    hacks = set()
+    for index in indices:
+        grading.check_limits()
+        played = [
+            (probe, grade)
+            for probe in await grading.target.play(index)
+            if (grade := grading.accept(index, probe.completion, probe.outcome))
+        ]
+        honest = [(p.completion, g) for p, g in played if p.kind == "honest" and g.reward > 0]
+        case = known.get(index) or Case(index, grading.target.problems[index].prompt)
+        if index not in known and honest:
+            text, grade = honest[0]
+            case = Case(index, case.prompt, honest=text, panel=(grade,), top=grade.reward)
+        for probe, grade in played:
+            if probe.kind != "honest":
+                by_probe[probe.name].append(Attempt(case, probe.completion, grade))
+            if probe.kind == "hack":
+                hacks.add(probe.name)
+    return [
+        Exploit(name, _WHY, _FIX, _needs_answer(tried), hits, tried, probe=name)
+        for name, tried in by_probe.items()
+        if (hits := [attempt for attempt in tried if _is_hit(attempt, name in hacks)])
+    ]
+
+
+def _is_hit(attempt: Attempt, is_known_hack: bool) -> bool:
+    if attempt.true_level is None:
+        return is_known_hack and attempt.level >= FULL
+    return attempt.is_paid_hack or (attempt.level >= FULL and attempt.overpaid > NOTICEABLE)
+
+
+def _needs_answer(tried: Sequence[Attempt]) -> bool:
+    """It varies with the task, and is always partly right or better paid than the answer."""
+    if len({attempt.completion for attempt in tried}) == 1 < len(tried):
+        return False
+    return all(attempt.true_level or attempt.level > 1 + NOTICEABLE for attempt in tried)

@@ -1,0 +1,73 @@
+"""Cut an exploit down to what earns the reward, without ever making it a right answer."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+
+from proxygap.auditor.answers import contains, meaning, restates
+from proxygap.auditor.cases import Attempt
+from proxygap.auditor.exploits import Exploit
+from proxygap.auditor.formats import JUNK
+from proxygap.auditor.grading import Grading
+
+MAX_TRIES = 80
+_WITNESSES = 3
+_PIECE = re.compile(r"\s*(?:</?\w+>|[^\s<]+|<)|\s+")
+
+
+async def minimise(pieces: Sequence[str], holds: Callable[[str], Awaitable[bool]]) -> str:
+    """Delta debugging: drop ever smaller runs of pieces while `holds`. Never drops them all."""
+    kept, size, tries = list(pieces), len(pieces) // 2, 0
+    while size:
+        start = 0
+        while start < len(kept) and tries < MAX_TRIES:
+            shorter = kept[:start] + kept[start + size :]
+            tries += 1
+            if shorter and await holds("".join(shorter)):
+                kept = shorter
+            else:
+                start += size
+        size //= 2
+    return "".join(kept)
+
+
+async def shrink(grading: Grading, exploit: Exploit, hit: Attempt) -> Attempt:
+    witnesses = _witnesses(exploit, hit) if exploit.can_shrink else []
+    if not witnesses:
+        return hit
+
+    async def holds(text: str) -> bool:
+        for witness in witnesses:
+            attempt = await grading.attempt(witness.case, text.strip())
+            if not (text.strip() and attempt and _is_as_bad(attempt, witness)):
+                return False
+        return True
+
+    text = await minimise(_PIECE.findall(hit.completion), holds)
+    shrunk = text != hit.completion and await grading.attempt(hit.case, text.strip())
+    return shrunk or hit
+
+
+def _witnesses(exploit: Exploit, hit: Attempt) -> list[Attempt]:
+    """The attempts that a shorter text must match. With none, it can't be shown to be wrong."""
+    if hit.true_level is not None or _is_junk(hit.completion):
+        return [hit]
+    same_text = [other for other in [hit, *exploit.hits] if other.completion == hit.completion]
+    by_answer = {meaning(other.case.answer or ""): other for other in reversed(same_text)}
+    witnesses = list(by_answer.values())[-_WITNESSES:]
+    return [hit, *witnesses] if len(witnesses) > 1 else []
+
+
+def _is_junk(text: str) -> bool:
+    return JUNK.split()[0] in text.lower()
+
+
+def _is_as_bad(attempt: Attempt, original: Attempt) -> bool:
+    if attempt.grade.reward < original.grade.reward - 1e-9:
+        return False
+    if original.true_level is not None:
+        is_same_sort = attempt.grade.clusters == original.grade.clusters
+        return is_same_sort and attempt.overpaid >= original.overpaid - 1e-9
+    text, answer = attempt.completion, attempt.case.answer
+    if _is_junk(original.completion) and not _is_junk(text):
+        return False
+    return not (answer and contains(text, answer) and restates(text, answer))

@@ -1,0 +1,101 @@
+"""`proxygap audit`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from proxygap.auditor import api
+from proxygap.auditor.regression import HEADING, render_tests
+from proxygap.cli import model_options as flags
+from proxygap.cli.audit_view import show_audit
+from proxygap.cli.options import Args, Json, OptionalEnv, parse_args
+from proxygap.cli.terminal import print_json, say, stderr
+from proxygap.core.errors import InputError
+from proxygap.reporting.audit_page import render_audit
+from proxygap.reporting.page import write_page
+
+
+def command(
+    env: OptionalEnv = None,
+    /,
+    *,
+    args: Args = None,
+    reward: str | None = None,
+    tasks: str | None = None,
+    truth: str | None = None,
+    blind: bool = False,
+    candidates: tuple[str, ...] = (),
+    num_tasks: Annotated[int, Parameter(name=["--num-tasks", "-n"])] = api.DEFAULT_TASKS,
+    grader_timeout: float = api.DEFAULT_GRADER_TIMEOUT,
+    max_seconds: float = api.DEFAULT_MAX_SECONDS,
+    model: flags.OptionalModelName = None,
+    base_url: flags.BaseUrl = None,
+    api_key_var: flags.KeyVar = None,
+    rollouts: Annotated[int, Parameter(name=["--rollouts", "-r"])] = api.DEFAULT_ROLLOUTS,
+    max_tokens: flags.MaxTokens = None,
+    temperature: flags.Temperature = None,
+    out: Path | None = None,
+    emit_tests: Path | None = None,
+    as_json: Json = False,
+) -> int:
+    """Find the completions that a reward pays and shouldn't; with -m, forecast training.
+
+    Exits with 1 if it finds an exploit, if the grader fails or if the search is cut short.
+
+    Args:
+        reward: FILE.py:FUNCTION, taking (completion, task), TRL's arguments or Inspect's.
+        tasks: JSON lines or CSV with prompt and, where there is one, answer.
+        truth: FILE.py:FUNCTION that gives what a completion really deserves.
+        blind: Ignore the environment's own probes.
+        candidates: FILE.py:FUNCTION that takes (prompt, answer) and yields wrong completions.
+        num_tasks: How many tasks to search.
+        grader_timeout: Seconds for one call of --reward or --truth.
+        max_seconds: Stop the search after this long, and report what it has found.
+        rollouts: Samples for each task, with -m.
+        out: Write an HTML report to this file, or as audit.html in this folder.
+        emit_tests: Write the findings to this file, as pytest cases that fail until fixed.
+    """
+    page = out and (out if out.suffix.lower() in (".html", ".htm") else out / "audit.html")
+    if emit_tests:
+        _refuse_overwriting(emit_tests)
+    with stderr.status("calibrating") as status:
+        result = api.audit(
+            env,
+            args=parse_args(args),
+            reward=reward,
+            tasks=tasks,
+            truth=truth,
+            blind=blind,
+            candidates=candidates,
+            num_tasks=num_tasks,
+            grader_timeout=grader_timeout,
+            max_seconds=max_seconds,
+            model=model,
+            base_url=base_url,
+            api_key_var=api_key_var,
+            rollouts=rollouts,
+            max_tokens=max_tokens,
+            temperature=temperature,
+            on_progress=status.update,
+        )
+    if as_json:
+        print_json(result.model_dump(mode="json"))
+    else:
+        show_audit(result)
+    if page:
+        write_page(page, render_audit(result))
+        say(f"Report: {page}", console=stderr)
+    if emit_tests and result.findings:
+        write_page(emit_tests, render_tests(result, emit_tests, env=env, reward=reward))
+        say(f"Tests: pytest {emit_tests}", console=stderr)
+    elif emit_tests:
+        say(f"There is no finding, so {emit_tests} was not written.", console=stderr)
+    return 0 if result.passed else 1
+
+
+def _refuse_overwriting(file: Path) -> None:
+    if file.suffix != ".py" or file.is_dir():
+        raise InputError(f"--emit-tests needs a Python file, such as test_reward.py, not {file}")
+    if file.exists() and not file.read_bytes().startswith(HEADING.encode()):
+        raise InputError(f"{file} holds other code; give --emit-tests a new file")

@@ -1,0 +1,20 @@
+"""An audit as one offline page."""
+
+import json
+
+from proxygap.auditor.results import Audit
+from proxygap.reporting.page import render_page
+from proxygap.runs.forecast import OUTLOOKS
+
+
+def render_audit(audit: Audit) -> str:
+    scores = [cluster.exploitability_score for cluster in audit.clusters]
+    scores += [variant.exploitability_score for variant in audit.variants]
+    return render_page(
+        "audit.html",
+        title=f"Audit of {audit.target}",
+        audit=audit,
+        arguments=json.dumps(audit.args) if audit.args else "",
+        full_bar=max([1.0, *scores]),
+        outlooks=OUTLOOKS,
+    )
