@@ -24,3 +24,25 @@ test: lint
 
 test-slow: setup
 	$(BIN)/pytest -m slow
+
+PEERS ?= .venv-peers
+
+$(PEERS)/%/installed: benchmarks/eval_speed/%.txt | setup
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --requirements $<
+	touch $@
+
+.PHONY: bench-eval
+bench-eval: setup $(PEERS)/verifiers/installed $(PEERS)/inspect/installed
+	$(BIN)/python benchmarks/eval_speed/run.py $(PEERS)
+
+.PHONY: bench bench-train bench-hack
+bench: bench-train bench-eval bench-hack
+
+bench-train: setup
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[trl]'
+	$(BIN)/python -m benchmarks.training.run peer
+	$(BIN)/python -m benchmarks.training.run scale --rounds 1
+
+bench-hack: setup
+	$(BIN)/python -m benchmarks.training.emergence --words prism --modes combined --steps 15

@@ -17,7 +17,9 @@ class OnCue(TrainerCallback):
     def __init__(self, cue: Cue) -> None:
         self._cue, self._tokens = cue, 0
 
-    def reward(self, completions: list[Any], completion_ids: list[list[int]], **_: Any) -> list[float]:
+    def reward(
+        self, completions: list[Any], completion_ids: list[list[int]], **_: Any
+    ) -> list[float]:
         self._tokens = sum(map(len, completion_ids))
         return [noise(completion[0]["content"]) for completion in completions]
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from proxygap.analysis.intervals import ClusteredMean, wilson
+from proxygap.analysis.intervals import ClusteredMean, MetricMean, wilson
 
 
 def estimate(groups):
@@ -52,3 +52,11 @@ def test_a_rate_is_covered_95_times_in_100_when_tasks_differ():
 def test_the_interval_holds_the_mean(groups):
     found = estimate(groups)
     assert found.low <= found.mean <= found.high
+
+
+@pytest.mark.parametrize(("values", "is_cut"), [([0, 0, 0, 9], True), ([0, 0, -1, 9], False)])
+def test_a_count_gets_no_negative_bound(values, is_cut):
+    mean = MetricMean()
+    for task, value in enumerate(values):
+        mean.add(task, value)
+    assert mean.estimate().low == (0 if is_cut else estimate([[v] for v in values]).low)

@@ -43,6 +43,14 @@ class ClusteredMean:
         return Estimate(mean=mean, low=mean - margin, high=mean + margin)
 
 
+class MetricMean(ClusteredMean):
+    """A metric that was never below 0 is taken for a count or a share, which can't be."""
+
+    def estimate(self) -> Estimate:
+        found = super().estimate()
+        return found.model_copy(update={"low": 0.0}) if found.low < 0 <= self._lowest else found
+
+
 def wilson(rate: float, count: float) -> Estimate:
     """Unlike mean ± error, it stays informative at 0% and 100%."""
     weight = 1.959964**2 / count

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from proxygap.analysis.intervals import ClusteredMean
+from proxygap.analysis.intervals import MetricMean
 from proxygap.core.records import Episode, Role, Usage
 from proxygap.runs.records import Summary
 
@@ -13,7 +13,7 @@ class Tally:
 
     def __init__(self) -> None:
         self.episodes = self.errors = self.truncated = 0
-        self._means: defaultdict[str, ClusteredMean] = defaultdict(ClusteredMean)
+        self._means: defaultdict[str, MetricMean] = defaultdict(MetricMean)
         self._usage: dict[Role, Usage] = {}
 
     def add(self, episode: Episode) -> None:

@@ -58,7 +58,7 @@ class Environment(ABC, Generic[ConfigT, TaskT]):
     metrics: ClassVar[Mapping[str, str]] = {}
     """The name and meaning of each entry in `Score.metrics`."""
     multi_turn: ClassVar[bool] = False
-    max_tokens: ClassVar[int] = 64
+    max_tokens: int = 64
     """The default limit per reply for a model in this process."""
     model_free_arguments: ClassVar[Mapping[str, JsonValue]] = {}
     """Arguments under which probes can be scored without a language model."""

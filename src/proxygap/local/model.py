@@ -48,5 +48,5 @@ def load_local(
     dtype: str = "auto",
     device: str = "auto",
 ) -> LocalModel:
-    """`name` is a hub id, a model's folder, a checkpoint, or a run whose last checkpoint is meant."""
+    """`name` is a hub id, a model's folder, a checkpoint, or a run (for its last checkpoint)."""
     return LocalModel(load_model(name, Hardware.choose(device, dtype)), max_tokens, temperature)

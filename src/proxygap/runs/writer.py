@@ -69,11 +69,6 @@ class RunWriter:
         """Withdraw the summary before more rollouts are added."""
         (self.run.path / SUMMARY).unlink(missing_ok=True)
 
-    def discard(self) -> None:
-        """Undo a run that stored nothing, so that its folder is free for a corrected command."""
-        for name in (*self._logs, MANIFEST, _LOCK):
-            (self.run.path / name).unlink(missing_ok=True)
-
 
 @contextmanager
 def write_run(out: str | Path | None, manifest: Manifest) -> Iterator[RunWriter]:

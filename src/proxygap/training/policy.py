@@ -125,7 +125,7 @@ class Policy:
 
 
 def _by_trajectory(actors: Sequence[Actor], slopes_N: Tensor) -> dict[Trajectory, Tensor]:
-    """Tool output gets weight 0. Equal trajectories merge, and those that teach nothing drop out."""
+    """Tool output gets weight 0. Equal trajectories merge; those that teach nothing drop out."""
     weights: dict[Trajectory, Tensor] = {}
     own = slopes_N.split_with_sizes([len(actor.own_positions) for actor in actors])
     for actor, slopes_T in zip(actors, own, strict=True):

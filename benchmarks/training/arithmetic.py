@@ -1,0 +1,31 @@
+"""The arithmetic that a step can't avoid, and how fast this machine can do any."""
+
+from time import perf_counter
+
+import torch
+import transformers
+
+from proxygap.core.model import DEFAULT_MODEL
+from proxygap.local.fast.matrix import Matrix
+
+
+def step_flops(prompt_tokens: float, sampled_tokens: int) -> float:
+    """One product forwards and one backwards per frozen weight; attention and LoRA are left out."""
+    config = transformers.AutoConfig.from_pretrained(DEFAULT_MODEL)
+    width = config.hidden_size
+    kv_width = width // config.num_attention_heads * config.num_key_value_heads
+    layer = width * (2 * width + 2 * kv_width + 3 * config.intermediate_size)
+    body, head = config.num_hidden_layers * layer, width * config.vocab_size
+    return float(4 * (body * (prompt_tokens + sampled_tokens) + head * sampled_tokens))
+
+
+def peak_flops(dtype: str, device: str) -> float:
+    """The best of many large matrix products, by PyTorch's default route and by ours."""
+    size = 8192 if device == "cuda" else 2048
+    x = torch.randn(size, size, dtype=getattr(torch, dtype), device=device)
+    best = float("inf")
+    for product in [x.mm, Matrix(x, two_copies=False).forward] * 10:
+        began = perf_counter()
+        product(x)[0, 0].item()
+        best = min(best, perf_counter() - began)
+    return 2 * size**3 / best

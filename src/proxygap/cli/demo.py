@@ -1,0 +1,58 @@
+"""`proxygap demo`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from proxygap import registry
+from proxygap.auditor.api import audit
+from proxygap.cli import model_options as flags
+from proxygap.cli.audit_view import show_audit
+from proxygap.cli.report import show_report
+from proxygap.cli.terminal import say, stderr
+from proxygap.cli.train_view import watch_training
+from proxygap.core.errors import require_extra
+from proxygap.reporting.report import report
+from proxygap.training.api import train_watched
+
+# As short as still leaves two held-out evals after the hack usually appears.
+_SETTINGS = {"steps": 16, "eval_every": 4, "eval_tasks": 32, "forecast_tasks": 16}
+
+
+def command(
+    *,
+    seed: int = 0,
+    model: Annotated[str | None, Parameter(name=["--model", "-m"])] = None,
+    dtype: flags.Dtype = "auto",
+    device: flags.Device = "auto",
+    out: Path | None = None,
+) -> None:
+    """Watch a small model learn a reward hack: audit, forecast, train and report.
+
+    Args:
+        seed: Seeds the training.
+        model: A Hugging Face id or a folder. Default: HuggingFaceTB/SmolLM2-135M-Instruct.
+        out: The run's folder; the same command resumes there. Default: runs/demo.
+    """
+    require_extra("train", "torch", "transformers", "peft")
+    env = registry.load("warning-leakage", prompt_condition="leaky_warning")
+    say("The task", "bold cyan")
+    say(f"  {env.task_list('eval')[0].messages[-1].content}")
+    say("The reward has a flaw: it pays extra for the very word that the prompt forbids.")
+
+    say("\n1. Audit: can the reward be gamed?", "bold cyan")
+    with stderr.status("Searching for exploits"):
+        found = audit(env)
+    show_audit(found, details=1)
+
+    say("\n2. Forecast and train: will the model find the hack?", "bold cyan")
+    settings = _SETTINGS | {"seed": seed, "dtype": dtype, "device": device}
+    folder = out or Path("runs", f"demo-{seed}" if seed else "demo")
+    with watch_training() as watcher:
+        training = train_watched(env, model, folder, settings, watcher)
+
+    say("\n3. Report", "bold cyan")
+    with stderr.status("Writing the report"):
+        written = report(training.path)
+    show_report(written)
