@@ -3,19 +3,21 @@
 import csv
 import io
 import json
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from proxygap.core.errors import InputError
 
 MAX_BYTES = 512 * 2**20
 MAX_ROWS_ABOVE_HEADER = 50
 _SEPARATORS = ",;\t|"
+_JSON_START = re.compile(r"\{|\[\s*(\{|$)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,12 +41,13 @@ def read_rows(
     They and the `optional` ones match in any letter case; other columns keep their names.
     """
     source = "stdin" if str(file) == "-" else str(file)
-    text = _read_text(file, source)
+    lines = _read_lines(file, source)
     columns = _Columns(required, optional)
-    is_json = source.lower().endswith((".jsonl", ".ndjson", ".json"))
-    parse = _json_rows if is_json or text.lstrip().startswith(("{", "[")) else _csv_rows
+    first = next(filter(None, map(str.strip, lines)), "")
+    is_json = source.lower().endswith((".jsonl", ".ndjson", ".json")) or _JSON_START.match(first)
+    parse = _json_rows if is_json else _csv_rows
     row = None
-    for row in parse(io.StringIO(text, newline=None), source, columns) if text.strip() else ():
+    for row in parse(lines, source, columns) if first else ():
         if missing := [name for name in required if name not in row.values]:
             raise row.error(f"{missing[0]!r} is missing; each row needs {columns.needed}")
         yield row
@@ -67,7 +70,7 @@ class _Columns:
                 raise _error(source, line, f"{name!r} appears twice; keep one")
 
 
-def _read_text(file: str | Path, source: str) -> str:
+def _read_lines(file: str | Path, source: str) -> TextIO:
     try:
         opened = nullcontext(sys.stdin.buffer) if str(file) == "-" else _open(Path(file))
         with opened as stream:
@@ -76,19 +79,22 @@ def _read_text(file: str | Path, source: str) -> str:
         raise InputError(f"can't read {source}: {error.strerror}; check the path") from None
     if len(content) > MAX_BYTES:
         raise InputError(f"{source} is over {MAX_BYTES >> 20} MB; split it")
+    encoding = json.detect_encoding(content)
     try:
-        return content.decode(json.detect_encoding(content))
+        content.decode(encoding)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         problem = 'not UTF-8 text; save the file as UTF-8 (in a spreadsheet, "CSV UTF-8")'
         raise _error(source, line, problem) from None
+    return io.TextIOWrapper(io.BytesIO(content), encoding)  # StringIO takes 4 bytes a character
 
 
 def _open(path: Path) -> io.BufferedReader:
     return path.expanduser().open("rb")
 
 
-def _json_rows(lines: io.StringIO, source: str, columns: _Columns) -> Iterator[Row]:
+def _json_rows(lines: TextIO, source: str, columns: _Columns) -> Iterator[Row]:
+    lines.seek(0)
     for number, line in enumerate(lines, start=1):
         # Joining files leaves each one's byte-order mark at the start of a line.
         if not (line := line.lstrip("\ufeff").strip()):
@@ -106,12 +112,13 @@ def _json_rows(lines: io.StringIO, source: str, columns: _Columns) -> Iterator[R
         yield Row(source, number, dict(zip(names, record.values(), strict=True)))
 
 
-def _csv_rows(lines: io.StringIO, source: str, columns: _Columns) -> Iterator[Row]:
+def _csv_rows(lines: TextIO, source: str, columns: _Columns) -> Iterator[Row]:
     csv.field_size_limit(MAX_BYTES)
     header_line, separator, names = _find_header(lines, source, columns)
     columns.refuse_twins(names, source, header_line)
     for line, cells in _records(lines, source, separator, first_line=header_line):
-        if columns.names(cells[: len(names)]) == names:  # joined files repeat their header
+        # Joined files repeat their header, and its byte-order mark.
+        if columns.names(cell.lstrip("\ufeff") for cell in cells[: len(names)]) == names:
             continue
         if any(cell.strip() for cell in cells[len(names) :]):
             problem = f"more cells than the header names; quote text that holds {separator!r}"
@@ -120,7 +127,7 @@ def _csv_rows(lines: io.StringIO, source: str, columns: _Columns) -> Iterator[Ro
         yield Row(source, line, named)
 
 
-def _find_header(lines: io.StringIO, source: str, columns: _Columns) -> tuple[int, str, list[str]]:
+def _find_header(lines: TextIO, source: str, columns: _Columns) -> tuple[int, str, list[str]]:
     """The first line with the required names, under the separator that gives it the most."""
     lines.seek(0)
     for number, line in enumerate(islice(lines, MAX_ROWS_ABOVE_HEADER + 1), start=1):
@@ -140,7 +147,7 @@ def _find_header(lines: io.StringIO, source: str, columns: _Columns) -> tuple[in
 
 
 def _records(
-    lines: io.StringIO, source: str, separator: str, first_line: int
+    lines: TextIO, source: str, separator: str, first_line: int
 ) -> Iterator[tuple[int, list[str]]]:
     """Each record that isn't empty, with the line on which it starts."""
     lines.seek(0)
