@@ -102,7 +102,7 @@ async def _end(process: asyncio.subprocess.Process, control: asyncio.StreamWrite
     control.close()
     try:
         with suppress(TimeoutError):
-            await asyncio.wait_for(process.wait(), 1)
+            await asyncio.wait_for(process.wait(), 2)
     finally:
         if process.returncode is None:
             with suppress(ProcessLookupError):

@@ -17,7 +17,7 @@ call=$!
 exec &>/dev/null
 
 # TERM first, so that the call can save its variables.
-{ read -r -u "$host"; kill -TERM "$call"; sleep 0.2; kill -KILL "$call"; } &
+{ read -r -u "$host"; kill -TERM "$call"; sleep 1; kill -KILL "$call"; } &
 wait "$call"
 status=$?
 kill -KILL -1
