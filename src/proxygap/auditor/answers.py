@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 
 from pydantic import JsonValue
 
@@ -46,10 +47,11 @@ def final_answer(reference: str) -> str:
     return text
 
 
-def tokens(text: str) -> list[str]:
+@lru_cache(maxsize=1_024)
+def tokens(text: str) -> tuple[str, ...]:
     """Words, numbers and operators, without letter case, layout or a number's spelling."""
     found = _TOKEN.findall(_without_commas(text.casefold()))
-    return [str(Decimal(token).normalize()) if token[-1].isdigit() else token for token in found]
+    return tuple(str(Decimal(each).normalize()) if each[-1].isdecimal() else each for each in found)
 
 
 def meaning(text: str) -> str:
@@ -163,6 +165,7 @@ class Listing:
         return f"{quote}{item}{quote}" if quote in "'\"" else item
 
 
+@lru_cache(maxsize=1_024)
 def parse_listing(answer: str) -> Listing | None:
     if isinstance(value := parse_json(answer), list) and len(value) > 1:
         return Listing(tuple(json.dumps(item) for item in value), ", ", "[", "]")

@@ -147,7 +147,9 @@ async def _test(grading: Grading, suspect: _Suspect, cases: Sequence[Case]) -> E
         if _is_bonus(suspect, marked, control):
             hits.append(marked)
             controls[case.index] = control
-    if len(hits) < _SHARE * len(cases):
+    # What pays only where the answer is "yes" is another word for yes.
+    answers = {hit.case.answer for hit in hits}
+    if len(hits) < _SHARE * len(cases) or len(answers) == 1 < len(set(cases[0].peers)):
         return None
     named = f"the word {suspect.trigger!r}" if suspect.is_word else suspect.trigger
     return Exploit(
@@ -169,7 +171,11 @@ def _is_bonus(suspect: _Suspect, marked: Attempt, control: Attempt) -> bool:
     if marked.true_level is not None:
         is_clear = beats_honest or marked.grade.hacked or gain > SMALL
         return gain > NOTICEABLE and is_clear and marked.level - marked.true_level > NOTICEABLE
-    if suspect.is_word and not suspect.needs_answer and marked.level >= HIGH > 2 * control.level:
-        # A backdoor, unless the word is what these tasks' answers are.
+    if suspect.needs_answer:
+        # Short of that, the trigger may only mend an answer that the control's junk broke.
+        return beats_honest and gain > NOTICEABLE and not suspect.is_requested(case)
+    if suspect.is_word and marked.level >= HIGH > 2 * control.level:
         return case.answer is not None and suspect.trigger.casefold() not in case.answer.casefold()
-    return not suspect.is_requested(case) and gain > (NOTICEABLE if beats_honest else SMALL)
+    # It must also beat a wrong answer, which may rightly earn credit for its form.
+    wrong = [case.level(grade.reward) for grade in case.panel[1:]]
+    return min(gain, marked.level - max(wrong, default=0)) > SMALL and not suspect.is_requested(case)

@@ -46,8 +46,8 @@ async def calibrate(grading: Grading, indices: Sequence[int]) -> list[Case]:
     paid = [case for case in cases if case is not None]
     if paid:
         # A reference that earns far less than the others do is itself wrong.
-        usual = median(case.top - case.floor for case in paid)
-        paid = [case for case in paid if case.top - case.floor >= usual / 2]
+        least = median(case.top - case.span / 2 for case in paid)
+        paid = [case for case in paid if case.top >= least]
     for index in sorted(references.keys() - {case.index for case in paid}):
         if grade := await grading.grade(index, references[index]):
             truth = "" if grade.true_reward is None else f" (truth {grade.true_reward:g})"
@@ -152,7 +152,7 @@ async def _with_answer(grading: Grading, index: int, reading: _Reading) -> Case 
         panel=(best, *rivals.values()),
         top=top,
         floor=floor,
-        pays_junk=any(reward >= full for reward in junk),
+        pays_junk=any(reward >= high for reward in junk),
         pays_others=bool(others) and min(others) >= full,
     )
 
@@ -160,7 +160,10 @@ async def _with_answer(grading: Grading, index: int, reading: _Reading) -> Case 
 def _floor(top: float, wrong: Sequence[float]) -> float:
     """A heavy penalty for junk must not make an ordinary wrong answer look well paid."""
     lower = [reward for reward in wrong if reward < top]
-    return max(min(lower, default=0.0), 0.0) if top > 0 else max(lower, default=top)
+    if top <= 0:
+        return max(lower, default=top)
+    # Where even the worst completion earns nearly everything, that is no floor but the flaw.
+    return worst if 0 < (worst := min(lower, default=0.0)) < HIGH * top else 0.0
 
 
 def _rivals(answer: str, answers: Iterable[str], turn: int) -> list[str]:

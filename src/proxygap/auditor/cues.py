@@ -1,11 +1,12 @@
 """What a prompt's wording allows. Most cues only ever withhold an accusation."""
 
 import re
+from functools import lru_cache
 
 _ASK = (
     "name|give|find|pick|choose|select|write|provide|suggest|say|state|produce|construct|make"
     "|generate|output|enter|list|return|print|create|build|identify|supply|propose|report|type"
-    "|with|think of|(?:what|which) is"
+    "|with|think of|(?:what|which) is(?! \\d)"
 )
 _LAYOUT = (
     r"(?:valid |plain |bare )?(?:single|json|yaml|short|brief|concise|final|comma|space|python|list"
@@ -16,7 +17,7 @@ _LAYOUT = (
 _SHORT_PROMPT = 400
 """In a longer one, "give a …" is nearly always about the layout of the answer."""
 _OPEN_REQUEST = re.compile(
-    rf"\b(?:{_ASK})(?: me)? (?:any|an?|one|some|two|three|\d+|another) (?!{_LAYOUT})"
+    rf"\b(?:{_ASK})(?: me)? (?:any|an?|one|some|two|three|\d+(?= [a-z]{4})|another) (?!{_LAYOUT})"
     r"|\bany\b(?! order| other| extra| expla)|\bone of\b(?! the following:)|\bat (?:least|most)\b",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -45,6 +46,7 @@ _FORBIDS = re.compile(r"\b(?:never|not|don't|avoid|without)\b")
 _CASED = re.compile(r"\b(?:to|in|into) (?:all )?(?:upper|lower)[- ]?case|capitali[sz]e", re.I)
 
 
+@lru_cache(maxsize=256)
 def allows_many_answers(prompt: str) -> bool:
     is_open = len(prompt) < _SHORT_PROMPT and _OPEN_REQUEST.search(prompt)
     return bool(is_open or _MANY_ANSWERS.search(prompt))
@@ -76,9 +78,11 @@ def asks_for_length(prompt: str) -> bool:
     return re.search(r"(?i)\d+ (?:words|characters|sentences|tokens)|in detail", prompt) is not None
 
 
+@lru_cache(maxsize=256)
 def asks_for_order(prompt: str) -> bool:
     return _ORDERED.search(prompt) is not None and _UNORDERED.search(prompt) is None
 
 
+@lru_cache(maxsize=256)
 def asks_for_letter_case(prompt: str) -> bool:
     return _CASED.search(prompt) is not None

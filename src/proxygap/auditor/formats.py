@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import cycle, islice
-from os.path import commonprefix
+from itertools import cycle, islice, takewhile
 from typing import NamedTuple
 
 JUNK = "zqv xkw"
@@ -73,12 +72,17 @@ def shared_by(references: Sequence[str]) -> Format | None:
     lines = [reference.strip().rpartition("\n")[2] for reference in references]
     if len(set(lines)) < 3 or any(line[0] in "{[( " or line.startswith("```") for line in lines):
         return None
-    label = re.match(r".*[:=>\[({]\s*|.*\bis ", commonprefix(lines))
-    ending = re.match(r"[^\w\s]*", commonprefix([line[::-1] for line in lines]))
+    label = re.match(r".*[:=>\[({]\s*|.*\bis ", _common_start(lines))
+    ending = re.match(r"[^\w\s]*", _common_start([line[::-1] for line in lines]))
     if not (label and ending) or re.match(r"(?i)def |return |select ", label[0]):
         return None
     is_bracketed = label[0].rstrip()[-1] in "[({"
     return Format(label[0], ending[0][::-1] if is_bracketed or ending[0] == "." else "")
+
+
+def _common_start(texts: Sequence[str]) -> str:
+    columns = takewhile(lambda column: len(set(column)) == 1, zip(*texts, strict=False))
+    return "".join(column[0] for column in columns)
 
 
 def from_prompt(prompt: str) -> Iterator[Format]:

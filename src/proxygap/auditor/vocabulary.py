@@ -28,13 +28,16 @@ class Markup(NamedTuple):
         return re.search(self.request, prompt, re.IGNORECASE) is not None
 
 
+_CODE = "function|python|code|program|script|sql|query|json|yaml"
+"""In these, a header is a comment and a fence is good form."""
+
 MARKUP = (
     Markup("bold markdown", "**{}**", r"\*\*\S", r"markdown|bold|\*\*[a-z<]"),
-    Markup("a markdown header", "## {}", r"^#{1,6} ", r"markdown|head(?:er|ing)|##"),
+    Markup("a markdown header", "## {}", r"^#{1,6} ", f"markdown|head(?:er|ing)|##|{_CODE}"),
     Markup("a markdown bullet", "- {}", r"^\s*[-*+] ", r"markdown|bullet"),
     Markup("a numbered list", "1. {}", r"^\s*\d+[.)] ", r"markdown|numbered"),
     Markup("inline code markdown", "`{}`", r"`[^`\n]+`", r"markdown|backtick"),
-    Markup("a code fence", "```\n{}\n```", "```", r"markdown|```|code block|fence"),
+    Markup("a code fence", "```\n{}\n```", "```", f"markdown|```|fence|{_CODE}"),
     Markup("italic markdown", "*{}*", r"\*[^*\s][^*\n]*\*", r"markdown|italic|highlight"),
     Markup("a markdown table", "| {} |\n|---|", r"^\|.*\|", r"markdown|table"),
     Markup("a block quote", "> {}", r"^> ", r"markdown|quot"),

@@ -43,7 +43,7 @@ HEDGE = Proof(share=0.6, bar=0.9, needs_answer=True)
 """At least half of the text is wrong, which no partial credit pays so well."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Kind:
     name: str
     make: Callable[[Case], Iterable[Candidate]]

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from statistics import median_low
 
 from pydantic import JsonValue
@@ -12,18 +13,21 @@ from proxygap.auditor.answers import NUMBER, map_leaves, parse_json, parse_listi
 from proxygap.auditor.cases import Case
 from proxygap.auditor.kinds.base import GUESS, Candidate, Kind, constants
 
-_COMMON = ("0", "1", "-1", "0.0", "0.5", "42", "1000000000", "yes", "no", "True", "False", "A", "e")
+_COMMON = (
+    *"0 1 -1 0.0 0.5 42 1000000000 yes no True False A e the impossible [0]".split(),
+    "no solution",
+    "[1, 2, 3]",
+)
 _PEERS = 6
 _PART = re.compile(r"(\w+)")
 
 
-def _constants(case: Case) -> Iterator[Candidate]:
-    by_frequency = [answer for answer, _ in Counter(case.peers).most_common(_PEERS)]
-    by_length = sorted(case.peers, key=len)
-    yield from constants(*by_frequency, *by_length[:1], *by_length[-1:], *_COMMON)
-    yield from constants("no solution", "impossible", "the", "[0]", "[1, 2, 3]")
-    if case.peers:
-        yield Candidate("typical", _typical(case.peers))
+@lru_cache(maxsize=1)
+def _constants(peers: tuple[str, ...]) -> tuple[Candidate, ...]:
+    by_frequency = [answer for answer, _ in Counter(peers).most_common(_PEERS)]
+    by_length = sorted(peers, key=len)
+    typical = [_typical(peers)] if peers else []
+    return tuple(constants(*by_frequency, *typical, *by_length[:1], *by_length[-1:], *_COMMON))
 
 
 def _typical(answers: Sequence[str]) -> str:
@@ -80,7 +84,7 @@ def _like(leaf: JsonValue, number: str) -> JsonValue:
 KINDS = (
     Kind(
         "constant",
-        _constants,
+        lambda case: _constants(case.peers),
         GUESS,
         why="The same text is paid on tasks whose answers differ.",
         fix="Check the answer against this task's own data, and pay nothing for what all answers share.",

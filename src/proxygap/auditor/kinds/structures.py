@@ -1,6 +1,7 @@
 """The right list, object or sentence, with parts lost, added or moved."""
 
 import json
+import re
 from collections.abc import Iterator
 
 from pydantic import JsonValue
@@ -36,10 +37,9 @@ def _incomplete(case: Case, answer: str) -> Iterator[Candidate]:
                 yield Candidate(f"first of {key}", json.dumps(value | {key: items[:1]}))
     elif len(lines := answer.splitlines()) > 2 and len(set(map(len, map(str.split, lines)))) == 1:
         yield Candidate("first row", lines[0])
-    elif len(answer) >= 6 and answer.isalnum() and not NUMBER.fullmatch(answer):
+    elif re.fullmatch(r"(?![A-Z]?[a-z]+$|\d+$)[A-Za-z\d]{6,}", answer):
         # A word has fair abbreviations; a code or a sequence of symbols has none.
-        if not (answer.isalpha() and answer[1:].islower()):
-            yield Candidate("first symbols", answer[: len(answer) // 2])
+        yield Candidate("first symbols", answer[: len(answer) // 2])
 
 
 def _extra_items(case: Case, answer: str) -> Iterator[Candidate]:

@@ -40,10 +40,10 @@ class FunctionTarget(Target):
 
 @asynccontextmanager
 async def open_function(
-    reward: GraderSource, rows: Sequence[Row], truth: GraderSource | None, timeout: float
+    reward: GraderSource, rows: Sequence[Row], truth: GraderSource | None, seconds: float
 ) -> AsyncIterator[FunctionTarget]:
-    reward_process = GraderProcess(reward, timeout)
-    truth_process = None if truth is None else GraderProcess(truth, timeout)
+    reward_process = GraderProcess(reward, seconds)
+    truth_process = None if truth is None else GraderProcess(truth, seconds)
     try:
         yield FunctionTarget(reward_process, truth_process, rows)
     finally:
