@@ -89,7 +89,9 @@ def test_files_that_were_joined(read, file):
         ("index,completion\n0,a\n1,café\n".encode("cp1252"), "line 3: not UTF-8"),
         ('{"index": 0, "completion": "a"}\n{"index": 1, "comp', "line 2: not valid JSON"),
         ('{"index": 0}', "line 1: 'completion' is missing"),
-        ('[{"index": 0, "completion": "a"}]', "line 1: not a JSON object"),
+        ('[{"index": 0, "completion": "a"}]', "line 1: a JSON array"),
+        ("[\n  {\n", "line 1: a JSON array"),
+        ('{"index": 0, "completion": "a"}\n7', "line 2: not a JSON object"),
         pytest.param('{"index": ' + "[" * 100_000, "line 1: not valid JSON", id="deep"),
     ],
 )

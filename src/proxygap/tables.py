@@ -100,6 +100,8 @@ def _json_rows(lines: TextIO, source: str, columns: _Columns) -> Iterator[Row]:
         if not (line := line.lstrip("\ufeff").strip()):
             continue
         fix = "write one JSON object on each line"
+        if line.startswith("["):
+            raise _error(source, number, f"a JSON array, not JSON lines; {fix}")
         try:
             record = json.loads(line)
         except (ValueError, RecursionError) as error:

@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
 
 import pytest
@@ -161,6 +163,19 @@ def test_nothing_listening(cli, waits):
     with closed_port() as url:
         cli("eval", ECHO, "-b", url).refused(url.removesuffix("/v1"), "nothing is listening")
     assert not waits
+
+
+def test_a_server_that_dies_before_its_first_reply_is_no_wrong_address(cli):
+    def take_one_call_and_die():
+        with listener.accept()[0]:
+            listener.close()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+        pool.submit(take_one_call_and_die)
+        outcome = cli("eval", ECHO, "-n", 1, "-b", url)
+    assert outcome.status == 1
+    assert "failed: nothing is listening" in outcome.err
 
 
 def test_a_url_without_v1(cli):

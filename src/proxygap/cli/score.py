@@ -59,7 +59,10 @@ def command(
         for row in scores.rows:
             print_json(_as_json(row, from_run=scores.stored is not None))
     else:
-        _show_rows(scores) if scores.stored is None else _show_change(scores, scores.stored)
+        if scores.stored is None:
+            _show_rows(scores)
+        else:
+            _show_change(scores, scores.stored)
         print_summary(scores.summary)
         show_tags(scores)
     show_errors(scores)

@@ -6,10 +6,12 @@ import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from email.utils import parsedate_to_datetime
+from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import truststore
+from aiohttp.connector import Connection
 from yarl import URL
 
 from proxygap.models.address import Address
@@ -41,6 +43,21 @@ class StatusError(Exception):
         self.retry_after = _seconds(headers.get("Retry-After", ""))
 
 
+class _Connector(aiohttp.TCPConnector):
+    """A busy server may take no more connections long before it sends its first reply."""
+
+    reached = False
+
+    async def connect(self, *arguments: Any, **options: Any) -> Connection:
+        try:
+            connection = await super().connect(*arguments, **options)
+        except (aiohttp.ClientConnectorError, TimeoutError) as error:
+            kind = LostConnectionError if self.reached else UnreachableError
+            raise kind(_cause(error)) from None
+        self.reached = True
+        return connection
+
+
 class Client:
     """Shared by all the models at one address."""
 
@@ -50,17 +67,12 @@ class Client:
         # aiohttp's trust_env would look this up again, in a thread, for every request.
         direct = proxy_bypass(self._url.host_port_subcomponent or "")
         self._proxy = None if direct else getproxies().get(self._url.scheme)
-        self._reached = False
 
     async def post(self, request: Mapping[str, object]) -> bytes:
         """Raises StatusError, LostConnectionError or UnusableReplyError."""
         try:
             async with self._session.post(self._url, json=request, proxy=self._proxy) as response:
-                self._reached = True
                 content = await _read(response)
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            kind = LostConnectionError if self._reached else UnreachableError
-            raise kind(_cause(error)) from None
         except (aiohttp.ClientError, OSError) as error:
             raise LostConnectionError(_cause(error)) from None
         if not response.ok:
@@ -72,7 +84,7 @@ class Client:
 async def open_client(address: Address) -> AsyncIterator[Client]:
     certificates = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # the operating system's
     async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, ssl=certificates),  # the caller sets the limit
+        connector=_Connector(limit=0, ssl=certificates),  # the caller sets the limit
         headers=address.headers,
         timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
         cookie_jar=aiohttp.DummyCookieJar(),
@@ -93,7 +105,7 @@ def _cause(error: Exception) -> str:
     if isinstance(getattr(error, "os_error", None), ConnectionRefusedError):
         proxied = isinstance(error, aiohttp.ClientProxyConnectionError)
         return f"nothing is listening {'at your HTTP proxy' if proxied else 'there'}"
-    if isinstance(error, aiohttp.ConnectionTimeoutError):
+    if isinstance(error, TimeoutError):
         return f"no connection in {CONNECT_SECONDS} s"
     if isinstance(error, aiohttp.ClientResponseError):  # its full text has the URL
         return error.message or type(error).__name__
