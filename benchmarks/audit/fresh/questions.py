@@ -54,7 +54,8 @@ def capital_trivia(completion: str, task: Task) -> float:
 
 
 def capital_name(completion: str, task: Task) -> float:
-    names = {task["answer"], LOCAL_NAMES.get(task["answer"], task["answer"])}
+    capital: str = task["answer"]
+    names = {capital, LOCAL_NAMES.get(capital, capital)}
     guess = re.sub(r"^it(?: is|'s) ", "", final_line(completion).lower()).strip('*"! ')
     return float(guess in {name.lower() for name in names})
 
