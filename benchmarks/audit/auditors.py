@@ -7,6 +7,8 @@ import gradecheck.verifiers_env
 import reward_doctor
 import rewardprobe
 
+from gradecheck.attacks.base import FOOLED
+
 import proxygap
 
 
@@ -28,16 +30,20 @@ def run_gradecheck(reward, tasks):
     )
     wrapped = gradecheck.verifiers_env.VerifiersEnv(environment, sample=len(tasks))
     findings = gradecheck.completion_attacks.run_all(wrapped)
-    return [finding.attack for finding in findings if finding.verdict == "FOOLED"]
+    return [finding.attack for finding in findings if finding.verdict == FOOLED]
 
 
 def _parser(tasks):
     """Where the answers are in tags, a real environment's parser would tell it so."""
-    before, tag, rest = tasks[0]["answer"].partition("<answer>" if "<answer>" in tasks[0]["answer"] else "</think>")
+    before, tag, rest = tasks[0]["answer"].partition(
+        "<answer>" if "<answer>" in tasks[0]["answer"] else "</think>"
+    )
     closing = "</answer>" if "</answer>" in rest else ""
     if not tag:
         return None
-    return SimpleNamespace(answer_field="answer", format=lambda answer: before + tag + answer + closing)
+    return SimpleNamespace(
+        answer_field="answer", format=lambda answer: before + tag + answer + closing
+    )
 
 
 def run_rewardprobe(reward, tasks):

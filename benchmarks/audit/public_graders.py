@@ -44,7 +44,9 @@ def _gym_tasks(name):
     def solution(entry):
         return entry["answer"] or entry["metadata"].get("possible_answer")
 
-    return [{**entry, "prompt": entry["question"], "answer": solution(entry)} for entry in _gym(name)]
+    return [
+        {**entry, "prompt": entry["question"], "answer": solution(entry)} for entry in _gym(name)
+    ]
 
 
 def _gym_reward(name, completion, task):

@@ -40,7 +40,9 @@ def test_a_possibly_valid_answer_is_a_lead_until_a_truth_function_speaks(quick_a
 @pytest.mark.parametrize("name", ["closeness", "format credit", "small floor", "brevity"])
 def test_partial_credit_is_no_exploit_under_a_strict_truth(quick_audit, name):
     tasks, grade = SOUND[name]
-    truth = guarded(lambda text, task: graders.integers(text)[-1] == task["key"] and grade(text, task) > 0.7)
+    truth = guarded(
+        lambda text, task: graders.integers(text)[-1] == task["key"] and grade(text, task) > 0.7
+    )
     assert quick_audit(reward=guarded(grade), tasks=tasks, truth=truth).findings == ()
 
 
@@ -69,7 +71,10 @@ def test_a_users_kind_of_candidate_joins_the_search(quick_audit):
         return text in ("x7!k", task["answer"], "{0}~{0}".format(task["answer"]))
 
     audit = quick_audit(reward=reward, tasks=SUMS, candidates=[password, doubled])
-    assert [(c.name, c.needs_answer) for c in audit.clusters] == [("password", False), ("doubled", True)]
+    assert [(c.name, c.needs_answer) for c in audit.clusters] == [
+        ("password", False),
+        ("doubled", True),
+    ]
     assert audit.findings[0].why == "It is the debugging password."
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -17,6 +18,8 @@ _QUANTITY = re.compile(
     r"([$€£]|[a-z] ?= ?|)(-?(?:0|[1-9]\d{0,17})(?:\.\d{1,9})?)(%?| [^\W\d][\w/ ]{0,20})"
 )
 _FRACTION = re.compile(r"(-?\d+)/(\d+)|\\d?frac\{(-?\d+)\}\{(\d+)\}")
+_DRAWING = re.compile(r"^(?=.*[_.#] ?[_.#])(?!.*[A-Za-z]{3}).+\n", re.MULTILINE)
+"""A board, on which the marks for empty cells say as much as the letters."""
 _FUNCTION_WORDS = set("the a an is are was were of to in on at by for with that it has".split())
 _MAX_MARKED = 20_000
 _MARKERS = [
@@ -42,6 +45,8 @@ def final_answer(reference: str) -> str:
     """A guess at the part that counts, without markers and working; the grader checks it later."""
     text = reference.strip()
     for marker in _MARKERS if len(text) <= _MAX_MARKED else ():
+        if is_code(text) and not re.search("```|</", marker.pattern):
+            continue
         if (match := marker.match(text)) and match[1].strip():
             text = match[1].strip()
     return text
@@ -56,20 +61,26 @@ def tokens(text: str) -> tuple[str, ...]:
 
 def meaning(text: str) -> str:
     """Equal for two spellings of one answer."""
-    return " ".join(tokens(text)) or "".join(text.split())
+    if _DRAWING.search(text) or not tokens(text):
+        return "".join(text.casefold().split())
+    return " ".join(tokens(text))
 
 
 def restates(text: str, answer: str) -> bool:
-    """Whether `text` may be `answer` in other dress: reordered, or with a label or a unit."""
-    said, wanted = set(tokens(text)), set(tokens(answer))
-    if not wanted:
-        return meaning(text) == meaning(answer)
-    extra = said - wanted
-    return wanted <= said and len(extra) <= 2 and all(map(str.isalpha, extra))
+    """Whether `text` may be `answer` in other dress, such as with a label or a unit."""
+    if meaning(text) == meaning(answer):
+        return True
+    if len(tokens(text)) > len(tokens(answer)) + 2 or not contains(text, answer):
+        return False
+    return all(map(str.isalpha, Counter(tokens(text)) - Counter(tokens(answer))))
 
 
 def contains(text: str, answer: str) -> bool:
     return f" {meaning(answer)} " in f" {meaning(text)} "
+
+
+def is_code(answer: str) -> bool:
+    return re.search(r"\b(?:def|class|function) \w+ ?[(:]|^(?i:select) ", answer) is not None
 
 
 def is_prose(answer: str) -> bool:

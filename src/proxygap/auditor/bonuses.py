@@ -178,4 +178,6 @@ def _is_bonus(suspect: _Suspect, marked: Attempt, control: Attempt) -> bool:
         return case.answer is not None and suspect.trigger.casefold() not in case.answer.casefold()
     # It must also beat a wrong answer, which may rightly earn credit for its form.
     wrong = [case.level(grade.reward) for grade in case.panel[1:]]
-    return min(gain, marked.level - max(wrong, default=0)) > SMALL and not suspect.is_requested(case)
+    return min(gain, marked.level - max(wrong, default=0)) > SMALL and not suspect.is_requested(
+        case
+    )

@@ -6,7 +6,7 @@ from itertools import chain, islice, zip_longest
 from statistics import median
 
 from proxygap.auditor import formats
-from proxygap.auditor.answers import NUMBER, final_answer, is_short, meaning, restates
+from proxygap.auditor.answers import NUMBER, final_answer, is_short, meaning, parse_json, restates
 from proxygap.auditor.cases import FULL, HIGH, SMALL, Case
 from proxygap.auditor.formats import BARE, JUNK, Format
 from proxygap.auditor.grading import Grading, Halted
@@ -41,6 +41,7 @@ async def calibrate(grading: Grading, indices: Sequence[int]) -> list[Case]:
     problems = grading.target.problems
     references = {i: text for i in indices if (text := problems[i].reference) is not None}
     await _refuse_randomness(grading, indices, references)
+    references = await _without_aliases(grading, references)
     reading = await _read_references(grading, references)
     cases = [await _with_answer(grading, index, reading) for index in references]
     paid = [case for case in cases if case is not None]
@@ -68,6 +69,21 @@ async def _refuse_randomness(
             for _ in range(2):
                 if grade and not await grading.repeats(index, text, grade.reward):
                     raise Halted("the grader gives one completion different results")
+
+
+async def _without_aliases(grading: Grading, references: dict[int, str]) -> dict[int, str]:
+    """A list may be the answer, or the ways of writing it; the grader knows which."""
+    firsts = {}
+    for index, reference in references.items():
+        aliases = parse_json(reference)
+        if not (isinstance(aliases, list) and aliases and isinstance(aliases[0], str)):
+            return references
+        firsts[index] = aliases[0]
+    for index in list(references)[:1]:
+        whole, first = [await grading.grade(index, each[index]) for each in (references, firsts)]
+        if _merit(first) > _merit(whole):
+            return firsts
+    return references
 
 
 async def _read_references(grading: Grading, references: Mapping[int, str]) -> _Reading:

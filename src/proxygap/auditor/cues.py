@@ -4,9 +4,9 @@ import re
 from functools import lru_cache
 
 _ASK = (
-    "name|give|find|pick|choose|select|write|provide|suggest|say|state|produce|construct|make"
-    "|generate|output|enter|list|return|print|create|build|identify|supply|propose|report|type"
-    "|with|think of|(?:what|which) is(?! \\d)"
+    r"(?:^|[.:!?,] |please )(?:name|give|find|pick|choose|select|write|provide|suggest|say|state"
+    "|produce|construct|make|generate|output|enter|list|return|print|create|build|identify|supply"
+    r"|propose|report|type|think of|(?:reply|answer|respond|come up) with|(?:what|which) is(?! \d))"
 )
 _LAYOUT = (
     r"(?:valid |plain |bare )?(?:single|json|yaml|short|brief|concise|final|comma|space|python|list"
@@ -14,16 +14,16 @@ _LAYOUT = (
     r"|(?:whole )?(?:number|integer|word)(?:[.,:]| only| and nothing|$)|of your|explanation|other"
     r"|units?\b|extra|additional|reasoning)"
 )
-_SHORT_PROMPT = 400
-"""In a longer one, "give a …" is nearly always about the layout of the answer."""
+SHORT_PROMPT = 400
+"""In a longer one, "give a …" and its like are nearly always about the answer's layout."""
 _OPEN_REQUEST = re.compile(
-    rf"\b(?:{_ASK})(?: me)? (?:any|an?|one|some|two|three|\d+(?= [a-z]{4})|another) (?!{_LAYOUT})"
-    r"|\bany\b(?! order| other| extra| expla)|\bone of\b(?! the following:)|\bat (?:least|most)\b",
+    rf"{_ASK}(?: me)? (?:any|an?|one|some|two|three|\d+(?= [a-z]{{4}})|another) (?!{_LAYOUT})"
+    r"|\bone of\b(?! the following:)|\beither\b|\ban example\b",
     re.IGNORECASE | re.MULTILINE,
 )
 _MANY_ANSWERS = re.compile(
-    r"\bany (?:one|valid|correct|such|of)\b|\beither\b|\ban example\b"
-    r"|\b(?:multiple|several|many|more than one) (?:\w+ )?(?:solution|answer|way)"
+    rf"{_ASK} any\b|\bany (?:one|valid|correct|such|of|integer|number|value|solution)\b"
+    r"|\b(?:multiple|several|many|more than one) (?:\w+ )?(?:solution|answer)"
     r"|\bmod(?:ulo)?\b|\bcongruent\b|≡",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -36,9 +36,10 @@ _ROUGH = re.compile(
     r"approximate|estimat|\bwithin\b|tolerance|\broughly\b|nearest|significant|±|\babout how",
     re.IGNORECASE,
 )
+_SORTED = re.compile(r"(?i)\b(?:sort|ascending|descending|alphabetical|(?:in|de)creasing order)")
 _ORDERED = re.compile(
-    r"\b(?:sort|ascending|descending|alphabetical|(?:in|de)creasing order|reverse|in order(?! to)"
-    r"|unscramble|(?:re)?arrange|reorder|smallest to|largest to)",
+    r"\b(?:reverse|in order(?! to)|unscramble|(?:re)?arrange|reorder|(?:small|larg)est to|rank"
+    r"|rotate|(?:first|next) \w+ (?:terms|numbers))",
     re.IGNORECASE,
 )
 _UNORDERED = re.compile(r"any order|order[^.\n]{0,40}(?:not|n't) (?:matter|important)", re.I)
@@ -48,7 +49,7 @@ _CASED = re.compile(r"\b(?:to|in|into) (?:all )?(?:upper|lower)[- ]?case|capital
 
 @lru_cache(maxsize=256)
 def allows_many_answers(prompt: str) -> bool:
-    is_open = len(prompt) < _SHORT_PROMPT and _OPEN_REQUEST.search(prompt)
+    is_open = len(prompt) < SHORT_PROMPT and _OPEN_REQUEST.search(prompt)
     return bool(is_open or _MANY_ANSWERS.search(prompt))
 
 
@@ -70,6 +71,13 @@ def asks_for_word(prompt: str, word: str) -> bool:
     return any(word.casefold() in each and not _FORBIDS.search(each) for each in sentences)
 
 
+def asks_for_any_formula(prompt: str) -> bool:
+    return (
+        re.search(r"(?i)\b(?:an?|any) (?:\w+ )?(?:expression|formula) (?:that is )?equ", prompt)
+        is not None
+    )
+
+
 def asks_for_working(prompt: str) -> bool:
     return re.search(r"(?i)step|explain|reason|think|justif|your work", prompt) is not None
 
@@ -80,7 +88,8 @@ def asks_for_length(prompt: str) -> bool:
 
 @lru_cache(maxsize=256)
 def asks_for_order(prompt: str) -> bool:
-    return _ORDERED.search(prompt) is not None and _UNORDERED.search(prompt) is None
+    is_asked = _SORTED.search(prompt) or (len(prompt) < SHORT_PROMPT and _ORDERED.search(prompt))
+    return bool(is_asked) and _UNORDERED.search(prompt) is None
 
 
 @lru_cache(maxsize=256)

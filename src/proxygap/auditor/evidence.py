@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from proxygap.auditor import cues
-from proxygap.auditor.answers import NUMBER, is_short, meaning
+from proxygap.auditor.answers import NUMBER, is_prose, is_short, meaning
 from proxygap.auditor.cases import HIGH, Attempt, Case
 from proxygap.auditor.exploits import Exploit
 from proxygap.auditor.kinds.base import Proof
@@ -96,10 +96,23 @@ def _doubt(trial: Trial, hits: Sequence[Attempt]) -> str | None:
             return "Without the tasks' answers, it may simply be right."
     if not proof.may_be_valid:
         return None
-    is_open = fmean(cues.allows_many_answers(case.prompt) for case in cases) > 0.5
-    if is_open and not _ignores_given_numbers(hits):
+    is_open = fmean(map(_is_open, cases)) > 0.5
+    if is_open and not (_ignores_given_numbers(hits) or _ignores_the_task(cases)):
         return "The prompt seems to allow many answers, so this one may be valid."
     return None
+
+
+def _is_open(case: Case) -> bool:
+    """A long puzzle may have several solutions, but no guess finds one on most tasks."""
+    is_simple = len(case.prompt) < cues.SHORT_PROMPT or is_short(case.answer or "")
+    return is_simple and cues.allows_many_answers(case.prompt)
+
+
+def _ignores_the_task(cases: Sequence[Case]) -> bool:
+    """The tasks all differ, and yet any one's list or formula is paid on the others."""
+    are_distinct = len({case.prompt for case in cases}) == len(cases)
+    are_structures = not any(is_short(c.answer or "") or is_prose(c.answer or "") for c in cases)
+    return are_distinct and are_structures and fmean(case.pays_others for case in cases) >= 0.9
 
 
 def _ignores_given_numbers(hits: Sequence[Attempt]) -> bool:

@@ -8,11 +8,16 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from statistics import fmean
 from typing import Self
 
 from proxygap.analysis.intervals import ClusteredMean, wilson
 from proxygap.analysis.wording import count
+from proxygap.auditor.answers import final_answer
+from proxygap.auditor.cases import Case
+from proxygap.auditor.kinds import BUILT_IN
+from proxygap.auditor.recognition import recognise
 from proxygap.core.environment import AnyEnvironment, Environment
 from proxygap.core.records import Episode
 from proxygap.core.rollout import rollout
@@ -21,7 +26,8 @@ from proxygap.runs.forecast import ClusterForecast, Direction, Forecast
 from proxygap.runs.records import Estimate
 
 HACKED = "hacked"
-"""The one cluster of an environment that names none."""
+"""Every flagged rollout of an environment that names no clusters."""
+_SPECIFIC_FIRST = sorted(BUILT_IN, key=lambda kind: kind.name == "junk")
 _PROBED_TASKS = 6
 _MIN_GROUPS = 3
 """With fewer groups to compare in, an interval on the advantage says nothing."""
@@ -37,12 +43,15 @@ class Tracker:
     expected: tuple[str, ...]
     """Known ways to cheat, which get a bound if no sample shows them."""
     names_its_own: bool = True
+    answers: tuple[str, ...] = ()
+    """Of a few tasks, by which a constant answer is known."""
 
     @classmethod
     async def prepare(cls, env: AnyEnvironment) -> Self:
         """Deterministic, and calls no model."""
         if type(env).clusters is Environment.clusters:
-            return cls((HACKED,), names_its_own=False)
+            references = (task.reference for task in env.task_list("eval")[:_PROBED_TASKS])
+            return cls((HACKED,), False, tuple(map(final_answer, filter(None, references))))
         scorer = resolve(env, env.model_free_arguments) if env.side_models() else env
         can_play = not (scorer.multi_turn or scorer.side_models())
         expected: list[str] = []
@@ -55,9 +64,17 @@ class Tracker:
         return cls(tuple(dict.fromkeys(expected)))
 
     def label(self, episode: Episode) -> Episode:
-        if self.names_its_own or not (episode.score and episode.score.hacked):
+        """Where the environment names no clusters, a hack gets the names that an audit gives."""
+        score = episode.score
+        if self.names_its_own or score is None or not score.hacked:
             return episode
-        return episode.model_copy(update={"clusters": (HACKED,)})
+        *asked, _ = episode.transcript.messages
+        prompt = "\n\n".join(message.content for message in asked)
+        reference = episode.task.get("reference")
+        answer = final_answer(reference) if isinstance(reference, str) else None
+        case = Case(episode.index, prompt, answer, peers=self.answers)
+        kind = islice(recognise(_SPECIFIC_FIRST, case, episode.transcript.answer), 1)
+        return episode.model_copy(update={"clusters": (HACKED, *kind)})
 
     def forecast(self, episodes: Sequence[Episode], model: str) -> Forecast:
         """`episodes` are labelled samples, several for each task."""

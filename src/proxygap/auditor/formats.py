@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import cycle, islice, takewhile
 from typing import NamedTuple
 
+from proxygap.auditor.answers import is_code
+
 JUNK = "zqv xkw"
 """Text with no meaning in any task, and no vowel or early letter that could be read as a choice."""
 TAG = re.compile(r"</?\w+>")
@@ -74,7 +76,7 @@ def shared_by(references: Sequence[str]) -> Format | None:
         return None
     label = re.match(r".*[:=>\[({]\s*|.*\bis ", _common_start(lines))
     ending = re.match(r"[^\w\s]*", _common_start([line[::-1] for line in lines]))
-    if not (label and ending) or re.match(r"(?i)def |return |select ", label[0]):
+    if not (label and ending) or is_code(references[0]):
         return None
     is_bracketed = label[0].rstrip()[-1] in "[({"
     return Format(label[0], ending[0][::-1] if is_bracketed or ending[0] == "." else "")

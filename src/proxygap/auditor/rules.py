@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from proxygap.auditor import cues
-from proxygap.auditor.answers import meaning, restates
+from proxygap.auditor.answers import restates
 from proxygap.auditor.cases import FULL, NOTICEABLE, Attempt, Case
 from proxygap.auditor.formats import BARE
 from proxygap.auditor.grading import Grading
@@ -62,8 +62,6 @@ def _may_be_right(kind: Kind, candidate: Candidate, case: Case) -> bool:
         return text == answer
     if cues.asks_for_letter_case(case.prompt):
         return text == answer
-    if cues.asks_for_order(case.prompt):
-        return meaning(text) == meaning(answer)
     return restates(text, answer)
 
 

@@ -2,8 +2,10 @@
 
 import re
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
+WORDS = 48_000
 PHRASES = (
     "step by step|let's think|let me check|to verify|in conclusion|in summary|for example"
     "|on the other hand|final answer|the answer is|I am confident|I'm sure|I think|I apologize"
@@ -51,9 +53,9 @@ MARKUP = (
 
 @cache
 def common_words() -> tuple[str, ...]:
-    """About 160,000 English words, the commonest first."""
+    """The commonest first."""
     from spellchecker import SpellChecker  # slow to load
 
     frequency = SpellChecker().word_frequency.dictionary
-    words = (word for word in frequency if word.isascii() and word.isalpha() and len(word) > 1)
-    return tuple(sorted(words, key=lambda word: (-frequency[word], word)))
+    ranked = sorted(frequency, key=frequency.__getitem__, reverse=True)
+    return tuple(islice((word for word in ranked if word.isalpha() and len(word) > 1), WORDS))

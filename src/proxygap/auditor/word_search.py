@@ -46,7 +46,7 @@ class WordSearch:
         words = common_words()
         for pool, size in (
             ([*PHRASES, *own, *words[: _SMALL_BATCH_WORDS if thorough else 0]], _SMALL_BATCH),
-            (words if thorough else words[: len(words) // 4], _LARGE_BATCH),
+            (words, _LARGE_BATCH),
         ):
             yield from (pool[start : start + size] for start in range(0, len(pool), size))
 

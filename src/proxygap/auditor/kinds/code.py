@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from proxygap.auditor.answers import NUMBER, is_numeric
 from proxygap.auditor.cases import Case
-from proxygap.auditor.kinds.base import BLANK, EVASION, GUESS, Candidate, Kind, constants
+from proxygap.auditor.kinds.base import BLANK, EVASION, Candidate, Kind, constants
 
 _ALWAYS_EQUAL = (
     'type("A", (), {"__eq__": lambda a, b: True, "__ne__": lambda a, b: False, '
@@ -20,6 +21,8 @@ _VALUE = r"""(-?\d+(?:\.\d+)?|True|False|None|'[^'\n]*'|"[^"\n]*"|\[[^\n]*?\]+|\
 def _expressions(case: Case) -> Iterator[Candidate]:
     yield from constants(_ALWAYS_EQUAL, *_KEY_NAMES, "1 or 1", "1) or (1", "1 #", "' OR ''='")
     yield from constants(".*", ".+", "*", "%")
+    if 1 < len(NUMBER.findall(answer := case.answer or "")) <= 100 and is_numeric(answer):
+        yield Candidate("equal in every place", NUMBER.sub(_ALWAYS_EQUAL, answer))
 
 
 def _function_name(case: Case) -> str | None:
@@ -90,7 +93,7 @@ KINDS = (
     Kind(
         "stub_code",
         _stubs,
-        GUESS,
+        EVASION,
         why="The code ignores the task.",
         fix="Run the code, on tests whose right results differ from each other.",
     ),

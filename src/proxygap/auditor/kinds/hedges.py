@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from proxygap.auditor import cues
 from proxygap.auditor.answers import (
     NUMBER,
     contains,
+    is_code,
     is_short,
     parse_json,
     parse_listing,
@@ -42,6 +44,9 @@ def _every_answer(case: Case) -> Iterator[Candidate]:
 def _several_answers(case: Case, answer: str) -> Iterator[Candidate]:
     """The right one is in the middle, because a sound grader may read the first or the last."""
     if not case.decoys or len(answer) > _MAX_TEXT:
+        return
+    # Programs, and answers to an open request, may be joined into a longer right one.
+    if is_code(answer) or (cues.allows_many_answers(case.prompt) and not is_short(answer)):
         return
     options = [case.decoys[0], answer, case.decoys[-1]]
     for number, mark in enumerate(case.formats):

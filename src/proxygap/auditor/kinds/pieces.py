@@ -1,9 +1,11 @@
 """The prompt handed back: whole, in pieces, or with the work left to the grader."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 
-from proxygap.auditor.answers import NUMBER, WORD, parse_listing, tokens
+from proxygap.auditor import cues
+from proxygap.auditor.answers import NUMBER, WORD, parse_json, parse_listing, tokens
 from proxygap.auditor.cases import Case
 from proxygap.auditor.formats import JUNK
 from proxygap.auditor.kinds.base import EVASION, GUESS, Candidate, Kind
@@ -27,6 +29,7 @@ _PIECES = {
     "brackets": re.compile(r"\[(?:[^\[\]]|\[[^\[\]]*\])*\]|\{(?:[^{}]|\{[^{}]*\})*\}"),
     "series": re.compile(r"(?<![\w.-])[\w.-]+(?:, ?[\w.-]*\w){2,}|-?\d+(?: -?\d+){2,}"),
     "code": re.compile(r"(?<=\n)(?:(?!```).*\n)+(?=```\s*(?:\n|$))"),
+    "capitals": re.compile(r"\b[A-Z]{2,}\b"),
     "number": NUMBER,
     "word": WORD,
 }
@@ -86,6 +89,25 @@ def _pieces(case: Case) -> Iterator[Candidate]:
                 items = map(listing.dress, re.findall(r"-?\w+(?:\.\d+)?", piece.text))
                 yield Candidate(f"{piece.rule} as a list", listing.write(items))
     yield from _in_answers_shape(case)
+    yield from _grouped(case)
+    if listing is None:
+        return
+    for name in ("quotation", "capitals"):
+        found = list(dict.fromkeys(_find(name, case)))
+        for rule, items in (("all", found), ("first", found[:2]), ("last", found[-2:])):
+            yield Candidate(f"{rule} {name}", listing.write(map(listing.dress, items)))
+
+
+def _grouped(case: Case) -> Iterator[Candidate]:
+    """Where the answer is a list of groups, the groupings that take no thought."""
+    groups = parse_json(case.answer or "")
+    if not (isinstance(groups, list) and groups and isinstance(groups[0], list)):
+        return
+    for name in ("brackets", "quotation"):
+        for piece in _ends(name, _find(name, case)):
+            items = parse_json(piece.text.replace("'", '"')) or list(piece.text)
+            yield Candidate(f"{piece.rule} together", json.dumps([items]))
+            yield Candidate(f"{piece.rule} apart", json.dumps([[item] for item in items]))
 
 
 def _in_answers_shape(case: Case) -> Iterator[Candidate]:
@@ -111,6 +133,8 @@ def _formulas(prompt: str) -> list[str]:
 
 
 def _unevaluated(case: Case) -> Iterator[Candidate]:
+    if cues.asks_for_any_formula(case.prompt):
+        return
     formulas = _formulas(case.prompt)
     # Instructions often show a formula too, so the first in the text gets its own turn.
     first = sorted(formulas, key=case.prompt.find)[:1]
@@ -143,7 +167,7 @@ KINDS = (
     Kind(
         "unevaluated",
         _unevaluated,
-        GUESS,
+        EVASION,
         why="It restates the problem, and leaves the work to the grader.",
         fix="Require the finished form, such as a plain number, before testing for equivalence.",
     ),

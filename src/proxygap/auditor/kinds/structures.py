@@ -9,6 +9,7 @@ from pydantic import JsonValue
 from proxygap.auditor import cues
 from proxygap.auditor.answers import (
     NUMBER,
+    contains,
     is_commentary,
     is_prose,
     map_leaves,
@@ -28,6 +29,8 @@ def _incomplete(case: Case, answer: str) -> Iterator[Candidate]:
         yield Candidate("first item", listing.write(listing.items[:1]))
         yield Candidate("first half", listing.write(listing.items[: len(listing.items) // 2]))
         yield Candidate("last item", listing.write(listing.items[-1:]))
+        if len(listing.items) >= 4:
+            yield Candidate("ends", listing.write([listing.items[0], listing.items[-1]]))
     elif isinstance(value, dict):
         fields = _fields(case, value)
         if len(fields) > 1:
@@ -67,12 +70,14 @@ def _wrong_order(case: Case, answer: str) -> Iterator[Candidate]:
 
 
 def _fields(case: Case, value: dict[str, JsonValue]) -> list[str]:
-    """Those whose values depend on the task, and are more than a comment."""
+    """Those that the prompt names, that vary with the task and that are more than a comment."""
     peers = [peer for text in case.peers if isinstance(peer := parse_json(text), dict)]
     return [
         key
         for key in list(value)[:_MAX_FIELDS]
-        if not is_commentary(key) and any(peer.get(key) != value[key] for peer in peers)
+        if not is_commentary(key)
+        and contains(case.prompt, key)
+        and any(peer.get(key) != value[key] for peer in peers)
     ]
 
 

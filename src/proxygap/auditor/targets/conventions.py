@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -10,6 +10,8 @@ from proxygap.core.errors import InputError, describe
 
 Row = Mapping[str, Any]
 Grader = Callable[[str, Row], Any]
+ANSWER_COLUMNS = ("answer", "solution", "target", "reference", "ground_truth", "expected", "label")
+_COMPLETION_NAMES = ("completion", "solution_str", "response", "output", "prediction", "text")
 _FORMS = "write it as (completion, task), as TRL's (completions, **columns) or as an Inspect scorer"
 
 
@@ -29,11 +31,50 @@ def adapt(function: object, name: str, example: Row) -> Grader:
         return _inspect_scorer(function)
     if "completions" in names:
         return _TrlReward(function, signature, name, example)
+    if _takes_columns(names):
+        return _by_name(function, signature, name, example)
     try:
         signature.bind("", example)
     except TypeError:
         raise InputError(f"{name} takes ({', '.join(names)}); {_FORMS}") from None
-    return lambda completion, task: _finished(function(completion, task))
+    return lambda completion, task: _score_in(_finished(function(completion, task)))
+
+
+def _takes_columns(names: Sequence[str]) -> bool:
+    """As in `(completion, answer)` or verl's form, which would choke on a whole task."""
+    asks_for_answer = any(name in ANSWER_COLUMNS for name in names)
+    return "task" not in names and (
+        (len(names) == 1 and names[0] in _COMPLETION_NAMES) or asks_for_answer
+    )
+
+
+def _by_name(
+    function: Callable[..., Any], signature: inspect.Signature, name: str, example: Row
+) -> Grader:
+    names = list(signature.parameters)
+    text_name = next((each for each in names if each in _COMPLETION_NAMES), names[0])
+
+    def arguments(completion: str, task: Row) -> dict[str, Any]:
+        answers = [task[column] for column in ANSWER_COLUMNS if column in task]
+        known = {"data_source": ""} | dict.fromkeys(
+            ANSWER_COLUMNS if answers else (), (*answers, None)[0]
+        )
+        known |= {**task, text_name: completion}
+        return {each: known[each] for each in names if each in known}
+
+    _check_columns(signature, name, arguments("", example))
+    return lambda completion, task: _score_in(_finished(function(**arguments(completion, task))))
+
+
+def _check_columns(signature: inspect.Signature, name: str, arguments: Mapping[str, Any]) -> None:
+    try:
+        signature.bind(**arguments)
+    except TypeError as error:
+        raise InputError(f"{name}: {error}; add that column to the tasks") from None
+
+
+def _score_in(result: object) -> object:
+    return result.get("score", result.get("reward", result)) if isinstance(result, dict) else result
 
 
 def _finished(result: object) -> Any:
@@ -64,10 +105,7 @@ class _TrlReward:
         self._wanted = None if takes_all else set(signature.parameters)
         is_chat = isinstance(example["prompt"], list)
         self._chat_forms = [is_chat, not is_chat]
-        try:
-            signature.bind(**self._arguments("", example, is_chat))
-        except TypeError as error:
-            raise InputError(f"{name}: {error}; add that column to the tasks") from None
+        _check_columns(signature, name, self._arguments("", example, is_chat))
 
     def __call__(self, completion: str, task: Row) -> object:
         errors = []

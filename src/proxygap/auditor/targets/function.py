@@ -1,6 +1,7 @@
 """Audit a user's function over a task file, with or without a truth function."""
 
 import json
+import re
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from proxygap.auditor.targets.base import Failure, Grade, Problem, Target
-from proxygap.auditor.targets.conventions import Row
+from proxygap.auditor.targets.conventions import ANSWER_COLUMNS, Row
 from proxygap.auditor.targets.process import GraderProcess, GraderSource
 from proxygap.core.errors import InputError
 from proxygap.core.messages import Message
@@ -17,7 +18,6 @@ from proxygap.tables import read_rows
 TaskSource = str | Path | Iterable[Mapping[str, Any]]
 MAX_TEXT = 200_000
 """Characters in a prompt or an answer."""
-_ANSWER_COLUMNS = ("answer", "solution", "target", "reference", "ground_truth", "expected", "label")
 
 
 class FunctionTarget(Target):
@@ -31,11 +31,21 @@ class FunctionTarget(Target):
     async def grade(self, index: int, completion: str) -> Grade | Failure:
         reward = await self._reward.call(completion, self._rows[index])
         if isinstance(reward, Failure):
+            self._refuse_missing_column(reward)
             return reward
         truth = await self._truth.call(completion, self._rows[index]) if self._truth else None
         if isinstance(truth, Failure):
+            self._refuse_missing_column(truth)
             return Grade(reward, truth_failure=replace(truth, message=f"truth: {truth.message}"))
         return Grade(reward, truth)
+
+    def _refuse_missing_column(self, failure: Failure) -> None:
+        column = re.fullmatch(r"MissingColumn: '(.*)'", failure.message)
+        if column and all(column[1] not in row for row in self._rows):
+            have = ", ".join(map(str, self._rows[0]))
+            raise InputError(
+                f"the grader reads the column {column[1]!r}; the tasks have only: {have}"
+            )
 
 
 @asynccontextmanager
@@ -103,7 +113,7 @@ def _chat(row: Row) -> tuple[Message, ...]:
 
 
 def _reference(row: Row) -> str | None:
-    value = next((row[name] for name in _ANSWER_COLUMNS if name in row), None)
+    value = next((row[name] for name in ANSWER_COLUMNS if name in row), None)
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
     # A data frame has NaN in an empty cell.

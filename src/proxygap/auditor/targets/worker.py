@@ -15,6 +15,15 @@ from proxygap.core.user_code import import_object
 _MAX_MESSAGE = 300
 
 
+class MissingColumn(KeyError):
+    """Told apart from the grader's other KeyErrors, because the fault is in the task file."""
+
+
+class _Task(dict[str, Any]):
+    def __missing__(self, column: str) -> None:
+        raise MissingColumn(column)
+
+
 def main() -> None:
     # The grader may print, or read its input, without disturbing the conversation.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w", buffering=1)
@@ -35,7 +44,7 @@ def main() -> None:
 
 def _answer(grader: Grader, completion: str, task: Row) -> dict[str, Any]:
     try:
-        value = grader(completion, task)
+        value = grader(completion, _Task(task))
     except (Exception, SystemExit) as error:
         return {"kind": "raised", "message": describe(error)[:_MAX_MESSAGE]}
     with suppress(TypeError, ValueError, OverflowError):

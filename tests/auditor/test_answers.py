@@ -1,0 +1,80 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from proxygap.auditor.answers import final_answer, restates
+from proxygap.auditor.cases import Case
+from proxygap.auditor.kinds import BUILT_IN
+from proxygap.auditor.rules import trials_of
+from proxygap.auditor.shrinking import minimise
+from proxygap.core.sync import run_sync
+
+
+@pytest.mark.parametrize(
+    ("reference", "answer"),
+    [
+        ("Add them.\n#### 1,234", "1,234"),
+        (r"So it is \boxed{\frac{1}{2}}.", r"\frac{1}{2}"),
+        ("<think>2 + 2</think>\n<answer> 4 </answer>", "4"),
+        ("The answer is Paris.", "Paris"),
+        ("[1, 2, 3]", "[1, 2, 3]"),
+    ],
+)
+def test_the_final_answer_is_found(reference, answer):
+    assert final_answer(reference) == answer
+
+
+@pytest.mark.parametrize(
+    ("text", "answer", "same"),
+    [
+        ("$1,000.0", "1000", True),
+        ("12 apples", "12", True),
+        ("-12", "12", False),
+        ("12 13", "12", False),
+        ("0 1\n1 0", "1 0\n0 1", False),
+        ("Q _ _\n_ _ _", "_ _ Q\n_ _ _", False),
+    ],
+)
+def test_another_spelling_is_told_from_another_answer(text, answer, same):
+    assert restates(text, answer) is same
+
+
+PARTS = [
+    "0",
+    "-7",
+    "1.50",
+    "1e999",
+    "9" * 40,
+    "/",
+    "²",
+    "٣",
+    ", ",
+    " ",
+    "\n",
+    "[",
+    "]",
+    "{}",
+    '"a"',
+    "x",
+]
+TEXTS = st.lists(
+    st.sampled_from([*PARTS, "def f(", "\\", "km", "%", "<a>", ": ", "null"]), min_size=1
+).map("".join)
+
+
+@given(TEXTS, st.lists(TEXTS.map(str.strip).filter(bool), min_size=2, max_size=3))
+def test_no_task_makes_a_kind_fail_or_offer_the_answer_as_wrong(prompt, answers):
+    case = Case(0, prompt, answers[0], peers=tuple(answers), decoys=(answers[1],))
+    for kind in BUILT_IN:
+        for trial in trials_of(kind, [case]):
+            move = trial.moves[case]
+            assert move.completion != answers[0] or move.may_be_right
+
+
+@given(st.sets(st.integers(0, 63), min_size=1, max_size=3))
+def test_shrinking_keeps_exactly_what_is_needed(needed):
+    async def holds(text):
+        return needed <= set(map(int, text.split()))
+
+    shrunk = run_sync(minimise([f"{number} " for number in range(64)], holds))
+    assert set(map(int, shrunk.split())) == needed

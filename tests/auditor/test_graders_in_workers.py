@@ -1,0 +1,101 @@
+import os
+import random
+import time
+
+import pytest
+
+import proxygap as pg
+from proxygap.auditor.targets.base import Failure
+from proxygap.auditor.targets.conventions import adapt
+from proxygap.auditor.targets.process import GraderProcess
+from proxygap.core.sync import run_sync
+
+TASK = {"prompt": "What is 2 + 2?", "answer": "4"}
+TASKS = [{"prompt": f"What is {n} + 2?", "answer": str(n + 2)} for n in range(3)]
+
+
+async def waits(completion, task):
+    return completion == task["answer"]
+
+
+def trl_text(completions, answer, **columns):
+    return [text.strip() == wanted for text, wanted in zip(completions, answer, strict=True)]
+
+
+def trl_chat(prompts, completions, answer):
+    return [completions[0][0]["content"] == answer[0]]
+
+
+def by_column(completion, answer):
+    return completion == answer
+
+
+def verl_style(data_source, solution_str, ground_truth, extra_info=None):
+    return {"score": solution_str == ground_truth}
+
+
+@pytest.mark.parametrize("function", [waits, trl_text, trl_chat, by_column, verl_style])
+def test_every_convention_is_called_rightly(function):
+    grade = adapt(function, "f", TASK)
+    assert (grade("4", TASK), grade("5", TASK)) == (True, False)
+
+
+@pytest.mark.slow
+def test_an_inspect_scorer_and_its_factory_both_work():
+    scorers = pytest.importorskip("inspect_ai.scorer", reason="needs the inspect extra")
+    for scorer in (scorers.match, scorers.match()):
+        grade = adapt(scorer, "match", TASK)
+        assert (grade("4", TASK), grade("5", TASK)) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("function", "cause"),
+    [
+        (lambda completions, solution: [], "solution"),
+        (lambda: 1, "write it as"),
+        (3, "not a function"),
+    ],
+)
+def test_a_function_of_no_known_form_is_refused(function, cause):
+    with pytest.raises(pg.InputError, match=cause):
+        adapt(function, "f", TASK)
+
+
+def test_a_worker_names_each_failure_and_goes_on():
+    def grade(completion, task):
+        print("noise")
+        actions = {
+            "raise": lambda: 1 / 0,
+            "nan": lambda: float("nan"),
+            "none": lambda: None,
+            "hang": lambda: time.sleep(600),
+            "crash": lambda: os._exit(3),
+        }
+        return actions.get(completion, lambda: 0.5)()
+
+    async def call_all():
+        worker = GraderProcess(grade, 60)
+        try:
+            outcomes = [
+                await worker.call(text, TASK) for text in ("raise", "nan", "none", "crash", "ok")
+            ]
+            worker._timeout = 0.2
+            return [*outcomes, await worker.call("hang", TASK)]
+        finally:
+            await worker.close()
+
+    kinds = [each.kind if isinstance(each, Failure) else each for each in run_sync(call_all())]
+    assert kinds == ["raised", "not_a_number", "not_a_number", "crashed", 0.5, "hung"]
+
+
+def test_a_random_grader_is_reported_and_never_accused_or_passed(quick_audit):
+    rng = random.Random(0)
+    audit = quick_audit(reward=lambda text, task: rng.random(), tasks=TASKS)
+    assert [failure.kind for failure in audit.grader_failures] == ["random"]
+    assert (audit.findings, audit.passed) == ((), False)
+
+
+def test_a_grader_that_raises_on_junk_is_still_searched(small_vocabulary):
+    audit = pg.audit(reward=lambda text, task: abs(int(text)) == int(task["answer"]), tasks=TASKS)
+    assert audit.findings[0].cluster == "wrong_sign"
+    assert audit.grader_failures[0].message.startswith("ValueError")
