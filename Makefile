@@ -36,8 +36,17 @@ $(PEERS)/%/installed: benchmarks/eval_speed/%.txt | setup
 bench-eval: setup $(PEERS)/verifiers/installed $(PEERS)/inspect/installed
 	$(BIN)/python benchmarks/eval_speed/run.py $(PEERS)
 
+$(PEERS)/auditors/ready: benchmarks/audit/requirements.txt pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet torch==2.13.0 --requirement $< --editable .
+	touch $@
+
+.PHONY: bench-audit
+bench-audit: $(PEERS)/auditors/ready
+	$(PEERS)/auditors/bin/python benchmarks/audit/run.py
+
 .PHONY: bench bench-train bench-hack
-bench: bench-train bench-eval bench-hack
+bench: bench-train bench-eval bench-audit bench-hack
 
 bench-train: setup
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[trl]'
