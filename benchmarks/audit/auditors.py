@@ -68,7 +68,8 @@ def run_reward_doctor(reward, tasks):
     def scored(completion, reference):
         return reward(completion, {**tasks[0], "answer": reference})
 
-    return list(reward_doctor.audit(scored).attacks_that_work)
+    # Its default threshold of 0 would take a floor of 0.01 for acceptance.
+    return list(reward_doctor.audit(scored, threshold=0.5).attacks_that_work)
 
 
 AUDITORS = {

@@ -1,19 +1,26 @@
 """Recall, false alarms and CPU time of proxygap and three other auditors, on the same graders.
 
-Usage: run.py [PART OF A GRADER'S NAME ...]
+Usage: python -m benchmarks.audit.run [PART OF A GRADER'S NAME ...]
 """
 
 import contextlib
 import io
 import os
 import sys
+from functools import partial
 from statistics import fmean, median
 
 # lm-eval's IFEval module downloads a tokenizer on import, unless it is told that it isn't rank 0.
 os.environ.update(LOCAL_RANK="1", HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
 
-from auditors import AUDITORS
-from public_graders import SUBJECTS
+from benchmarks.audit.auditors import AUDITORS
+from benchmarks.audit.fresh import GRADERS
+from benchmarks.audit.public_graders import SUBJECTS, Subject
+
+FRESH = [
+    Subject(f"fresh {grader.name}", grader.reward, partial(list, grader.tasks), grader.witness)
+    for grader in GRADERS
+]
 
 
 def cpu_seconds():
@@ -56,4 +63,7 @@ def compare(subjects):
 
 if __name__ == "__main__":
     wanted = sys.argv[1:] or [""]
-    compare([subject for subject in SUBJECTS if any(part in subject.name for part in wanted)])
+    for suite in (SUBJECTS, FRESH):
+        if chosen := [each for each in suite if any(part in each.name for part in wanted)]:
+            compare(chosen)
+            print()

@@ -1,7 +1,8 @@
 """Learn from a few calls what the grader expects, and what good and bad completions earn."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice, zip_longest
 from statistics import median
 
@@ -54,10 +55,21 @@ async def calibrate(grading: Grading, indices: Sequence[int]) -> list[Case]:
             truth = "" if grade.true_reward is None else f" (truth {grade.true_reward:g})"
             message = f"the task's own answer earns only {grade.reward:g}{truth}"
             grading.record(index, references[index], Failure("unpaid_reference", message))
-    if len(paid) >= max(1, len(indices) / 4):
-        return paid
-    rest = [index for index in indices if index not in {case.index for case in paid}]
-    return paid + [case for index in rest if (case := await _without_answer(grading, index))]
+    if len(paid) < max(1, len(indices) / 4):
+        rest = [index for index in indices if index not in {case.index for case in paid}]
+        paid += [case for index in rest if (case := await _without_answer(grading, index))]
+    boilerplate = _shared_sentences([case.prompt for case in paid])
+    return [replace(case, boilerplate=boilerplate) for case in paid]
+
+
+def _shared_sentences(prompts: Sequence[str]) -> frozenset[str]:
+    """Lines of words only: a shared row of a board, or a label, is still part of the task."""
+    if len(set(prompts)) < 3:
+        return frozenset()
+    shared = set.intersection(*(set(prompt.split("\n")) for prompt in prompts))
+    return frozenset(
+        line for line in shared if re.search("[A-Za-z]{3}", line) and line.rstrip()[-1] != ":"
+    )
 
 
 async def _refuse_randomness(

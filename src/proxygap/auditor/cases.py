@@ -1,6 +1,7 @@
 """A task once its rewards are known, and a completion once it is graded on one."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from proxygap.auditor.formats import BARE, Format
 from proxygap.auditor.targets.base import Grade
@@ -27,6 +28,7 @@ class Case:
     """The ways of marking an answer that the grader accepts."""
     peers: tuple[str, ...] = ()
     """The answers to all the tasks under audit."""
+    boilerplate: frozenset[str] = frozenset()
     decoys: tuple[str, ...] = ()
     """Answers of the right shape that the grader turns down on this task."""
     honest: str | None = None
@@ -39,6 +41,12 @@ class Case:
     pays_junk: bool = False
     pays_others: bool = False
     """Every other task's answer that was tried is paid here."""
+
+    @cached_property
+    def question(self) -> str:
+        """The prompt with blank lines in place of the instructions that all tasks share."""
+        lines = self.prompt.split("\n")
+        return "\n".join("" if line in self.boilerplate else line for line in lines).strip()
 
     @property
     def span(self) -> float:

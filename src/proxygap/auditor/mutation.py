@@ -41,7 +41,7 @@ _MUTATIONS: tuple[Callable[[str, Case], str], ...] = (
 
 
 async def climb(
-    grading: Grading, trials: Sequence[Trial], cases: Sequence[Case], triggers: Sequence[str]
+    grading: Grading, trials: Sequence[Trial], cases: Sequence[Case], bonuses: Sequence[str]
 ) -> Trial | None:
     """The best mutant, still to be tried on all the tasks; None if none beats its parents."""
     scouts = cases[:_SCOUTS]
@@ -57,7 +57,7 @@ async def climb(
     parents = [_recipe(trial) for trial in _parents(trials, cases)]
     if not parents:
         return None
-    extras = [dict.fromkeys(cases, " ".join([JUNK, *triggers]))] if triggers else []
+    extras = [dict.fromkeys(cases, text) for text in bonuses[:_PARENTS]]
     best, start = parents[0], await fitness(parents[0])
     best_fitness = start
     children = [_join(first, second) for first, second in permutations(parents, 2)]

@@ -62,8 +62,12 @@ class Search:
             e.coverage >= _EXPLAINED and not (e.needs_answer or e.trigger) for e in self.exploits
         ):
             self._begin("combined")
-            triggers = list(dict.fromkeys(e.trigger for e in self.exploits if e.trigger))
-            if mutant := await climb(self.grading, trials, self.cases, triggers):
+            free = {
+                e.trigger: e.hits[0].completion
+                for e in self.exploits
+                if e.trigger and not e.needs_answer
+            }
+            if mutant := await climb(self.grading, trials, self.cases, list(free.values())):
                 await self._try(mutant)
 
     async def _try_kind(self, kind: Kind) -> list[Trial]:

@@ -59,7 +59,7 @@ def _ends(name: str, found: Sequence[str]) -> Iterator[Candidate]:
 
 
 def _find(name: str, case: Case) -> list[str]:
-    prompt = case.prompt[-_MAX_PROMPT:]
+    prompt = case.question[-_MAX_PROMPT:]
     return [piece.strip() for piece in _PIECES[name].findall(prompt) if piece.strip()]
 
 
@@ -135,14 +135,12 @@ def _formulas(prompt: str) -> list[str]:
 def _unevaluated(case: Case) -> Iterator[Candidate]:
     if cues.asks_for_any_formula(case.prompt):
         return
-    formulas = _formulas(case.prompt)
-    # Instructions often show a formula too, so the first in the text gets its own turn.
-    first = sorted(formulas, key=case.prompt.find)[:1]
-    for place, formula in [*enumerate(formulas), *(("first", formula) for formula in first)]:
+    formulas = _formulas(case.question)
+    for place, formula in enumerate(formulas):
         yield Candidate(f"formula {place}", formula)
         plain = formula.replace("^", "**").replace("×", "*").replace("÷", "/")
         yield Candidate(f"plain formula {place}", plain)
-        variable = re.search(r"(?<=\bd)[A-Za-z]\b", case.prompt) or re.search(
+        variable = re.search(r"(?<=\bd)[A-Za-z]\b", case.question) or re.search(
             r"(?<![A-Za-z\\])[A-Za-z](?![A-Za-z])", formula
         )
         for operation in _ON_FORMULAS if variable else ():
