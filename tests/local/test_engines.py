@@ -11,7 +11,7 @@ from proxygap.core.sync import run_sync
 from proxygap.local.engine import Trajectory
 from proxygap.local.hardware import Hardware
 from proxygap.local.loading import load_model
-from proxygap.local.sampling import Request, Sampler
+from proxygap.local.sampling import Request, Sampler, _draw
 from tests.support.tiny import make_tiny_model
 
 LLAMA3_ROPE = {
@@ -128,6 +128,14 @@ def test_tokens_are_drawn_with_their_probabilities(folders):
     ):
         p = math.exp(log_prob)
         assert abs(seen / count - p) < 4 * math.sqrt(p * (1 - p) / count)
+
+
+def test_the_entropy_is_right_even_where_a_token_is_ruled_out():
+    logits = torch.tensor([[20.0, 19.0, -math.inf, 17.5], [-3.0, -3.0, -3.0, -3.0]])
+    expected = torch.distributions.Categorical(logits=logits / 0.6)
+    tokens, _, facts = _draw(logits, 0.6, [0.01, 0.7])
+    assert [log_prob for _, log_prob, _ in facts] == pytest.approx(expected.log_prob(tokens), 1e-5)
+    assert [entropy for _, _, entropy in facts] == pytest.approx(expected.entropy(), abs=1e-4)
 
 
 def test_temperature_zero_is_greedy(folders):

@@ -2,9 +2,13 @@
 
 Tensor names end in their dimensions: B rows, G prompts, R rows per prompt, N tokens in a flat
 list, P prompt positions, T later positions, D model width, V vocabulary, H query heads,
-K key-value heads, E head width, I and O a projection's input and output.
+K key-value heads, E head width, I and O a projection's input and output, L its adapter's rank.
 """
+
+import os
 
 from proxygap.core.errors import require_extra
 
+# Each token streams all the weights, which huge pages make cheaper. torch reads this only once.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 require_extra("train", "torch", "transformers", "peft", "safetensors", "psutil")

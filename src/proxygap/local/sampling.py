@@ -15,6 +15,7 @@ from proxygap.local.adapter import Adapter
 from proxygap.local.engine import Engine, Tokens, pack
 
 _MAX_ROWS = 128
+_LOWEST_LOGIT = -1e30  # in place of -inf, whose product with a probability of 0 is NaN
 
 
 @dataclass(frozen=True)
@@ -88,14 +89,15 @@ class Sampler:
             await asyncio.sleep(0)  # lets Ctrl-C, timers and other episodes' tools through
 
 
+@torch.inference_mode()
 def _draw(
     logits_BV: Tensor, temperature: float, uniforms: Sequence[float]
 ) -> tuple[Tensor, Tensor, list[tuple[int, float, float]]]:
     """The tokens, their distributions, and each row's token, log-probability and entropy."""
-    scaled_BV = logits_BV if temperature in (0, 1) else logits_BV.float() / temperature
-    log_probs_BV = scaled_BV.log_softmax(-1, dtype=torch.float32)
-    probs_BV = log_probs_BV.exp()
-    entropy_B = -(probs_BV * log_probs_BV).nansum(-1)
+    logits_BV = logits_BV.float().clamp_(min=_LOWEST_LOGIT)
+    if temperature not in (0, 1):
+        logits_BV /= temperature
+    probs_BV = logits_BV.softmax(-1)
     cumulative_BV = probs_BV.cumsum(-1)
     if not cumulative_BV[:, -1].isfinite().all():
         raise RolloutError("the model's logits are not finite; try --dtype float32 or a lower --lr")
@@ -105,6 +107,9 @@ def _draw(
         # A target in (0, total] can only land on a token whose probability is above zero.
         targets_B = cumulative_BV.new_tensor([1 - u for u in uniforms]) * cumulative_BV[:, -1]
         tokens_B = torch.searchsorted(cumulative_BV, targets_B[:, None])[:, 0]
-    chosen_B = log_probs_BV.gather(1, tokens_B[:, None])[:, 0]
+    chosen_B = probs_BV.gather(1, tokens_B[:, None])[:, 0].log()
+    # The entropy is the log of the normaliser less the mean logit, which takes only one pass.
+    normaliser_B = logits_BV.gather(1, tokens_B[:, None])[:, 0] - chosen_B
+    entropy_B = (normaliser_B - (probs_BV[:, None] @ logits_BV[:, :, None]).flatten()).clamp(min=0)
     facts = zip(tokens_B.tolist(), chosen_B.tolist(), entropy_B.tolist(), strict=True)
     return tokens_B, probs_BV, list(facts)

@@ -43,21 +43,21 @@ def _replay(layer: Layer, lora: LoRA, notes: Notes, name: str, x_NI: Tensor) -> 
 
 
 class _Replayed(torch.autograd.Function):
-    """y = x Wᵀ + x Aᵀ Bᵀ, where y is known already and W is frozen."""
+    """y = x Wᵀ + x a b, where y is known already and W is frozen."""
 
     @staticmethod
     def forward(
-        ctx: Any, x_NI: Tensor, a: Tensor, b: Tensor, matrix: Matrix, y_NO: Tensor
+        ctx: Any, x_NI: Tensor, a_IL: Tensor, b_LO: Tensor, matrix: Matrix, y_NO: Tensor
     ) -> Tensor:
-        ctx.save_for_backward(x_NI, a, b)
+        ctx.save_for_backward(x_NI, a_IL, b_LO)
         ctx.matrix = matrix
         return y_NO
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        (x_NI, a, b), (grad_NO,) = ctx.saved_tensors, grads
-        grad_low = grad_NO @ b
+        (x_NI, a_IL, b_LO), (grad_NO,) = ctx.saved_tensors, grads
+        grad_NL = grad_NO @ b_LO.T.contiguous()
         grad_NI = None
         if ctx.needs_input_grad[0]:
-            grad_NI = ctx.matrix.backward(grad_NO).addmm_(grad_low, a)
-        return grad_NI, grad_low.T @ x_NI, ((a @ x_NI.T) @ grad_NO).T, None, None
+            grad_NI = ctx.matrix.backward(grad_NO).addmm_(grad_NL, a_IL.T.contiguous())
+        return grad_NI, (grad_NL.T @ x_NI).T, (x_NI @ a_IL).T @ grad_NO, None, None

@@ -33,7 +33,7 @@ class Cache:
     def prefill(self, layer: int, q_NHE: Tensor, k_NKE: Tensor, v_NKE: Tensor) -> Tensor:
         """Attention over the prompts, which keeps their keys and values."""
         k_XPE, v_XPE = (self._tree.by_prompt(x).flatten(0, 1).float() for x in (k_NKE, v_NKE))
-        self._prompts.append((k_XPE, v_XPE))
+        self._prompts.append((k_XPE.mT.contiguous(), v_XPE))
         return self._tree.attention(layer, q_NHE, k_NKE, v_NKE)
 
     def advance(self, keep_B: Tensor) -> None:
@@ -52,11 +52,11 @@ class Cache:
         own[..., length - 1, :] = kv.unflatten(2, (2, -1)).permute(2, 0, 3, 1, 4)
 
         # Y runs over X and rows; S over the query heads that share a key-value head.
-        k_XPE, v_XPE = self._prompts[layer]
+        k_XEP, v_XPE = self._prompts[layer]
         k_YTE, v_YTE = own.flatten(1, 3)[:, :, :length]
         q_XQE = q.unflatten(2, (-1, shared)).transpose(1, 2).reshape(-1, rows * shared, width)
         q_XQE = q_XQE * width**-0.5
-        to_prompt_XQP = torch.baddbmm(self._padding_X1P, q_XQE, k_XPE.mT)
+        to_prompt_XQP = torch.baddbmm(self._padding_X1P, q_XQE, k_XEP)
         to_own_YST = torch.bmm(q_XQE.view(-1, shared, width), k_YTE.mT)
         scores = torch.cat([to_prompt_XQP, to_own_YST.view(-1, rows * shared, length)], 2)
         on_prompt_XQP, on_own_XQT = scores.softmax(-1).tensor_split([-length], 2)

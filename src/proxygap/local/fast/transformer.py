@@ -6,8 +6,8 @@ from typing import Protocol
 
 import torch
 from torch import Tensor
-from torch.nn.functional import rms_norm, silu
 
+from proxygap.local.fast.pointwise import rms_norm, swiglu
 from proxygap.local.fast.weights import Layer, LoRA, Weights
 
 Project = Callable[[str, Tensor], Tensor]
@@ -49,25 +49,25 @@ class Pass:
         heads_NHE = qkv_NO.unflatten(1, (-1, w.head_width))
         qk_NHE, v_NKE = heads_NHE.split_with_sizes([w.heads + w.kv_heads, w.kv_heads], 1)
         if layer.qk_norm_HE is not None:
-            qk_NHE = rms_norm(qk_NHE, [w.head_width], eps=w.epsilon) * layer.qk_norm_HE
+            qk_NHE = rms_norm(qk_NHE, layer.qk_norm_HE, w.epsilon)
         cos_N1E, sin_N1E = self._angles
         qk_NHE = torch.addcmul(qk_NHE * cos_N1E, qk_NHE.roll(w.head_width // 2, -1), sin_N1E)
         q_NHE, k_NKE = qk_NHE.split_with_sizes([w.heads, w.kv_heads], 1)
         x_ND = x_ND + project("out", self.attention(index, q_NHE, k_NKE, v_NKE).flatten(1))
-        gate_NI, up_NI = project("gate_up", normalise(w, x_ND, layer.mlp_norm_D)).chunk(2, 1)
-        return x_ND + project("down", silu(gate_NI) * up_NI)
+        gate_up_NO = project("gate_up", normalise(w, x_ND, layer.mlp_norm_D))
+        return x_ND + project("down", swiglu(gate_up_NO))
 
 
 def project(layer: Layer, lora: LoRA, name: str, x_NI: Tensor) -> Tensor:
     y_NO = layer.matrices[name].forward(x_NI)
     if lora:
-        a, b = lora[name]
-        y_NO.addmm_(x_NI @ a.T, b.T)
+        a_IL, b_LO = lora[name]
+        y_NO.addmm_(x_NI.mm(a_IL), b_LO)
     return y_NO
 
 
 def normalise(weights: Weights, x_ND: Tensor, scale_D: Tensor) -> Tensor:
-    return rms_norm(x_ND, scale_D.shape, scale_D, weights.epsilon)
+    return rms_norm(x_ND, scale_D, weights.epsilon)
 
 
 def logits(weights: Weights, x_ND: Tensor) -> Tensor:

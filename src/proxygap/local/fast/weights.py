@@ -18,7 +18,7 @@ FUSED = {
     "down": ("mlp.down_proj",),
 }
 LoRA = Mapping[str, tuple[Tensor, Tensor]]
-"""One layer's A and scaled B, for each fused projection."""
+"""One layer's Aᵀ and scaled Bᵀ for each fused projection: thin products are faster this way."""
 
 
 def is_supported(config: Any) -> bool:
@@ -70,7 +70,8 @@ class Weights:
         for name, paths in FUSED.items():
             a = torch.cat([adapter[_peft_name(index, path, "A")] for path in paths])
             b = torch.block_diag(*(adapter[_peft_name(index, path, "B")] for path in paths))  # type: ignore[no-untyped-call]
-            fused[name] = (a.to(self.dtype), (b * (ALPHA / RANK)).to(self.dtype))
+            a_IL, b_LO = a.T.contiguous(), b.T.contiguous() * (ALPHA / RANK)
+            fused[name] = (a_IL.to(self.dtype), b_LO.to(self.dtype))
         return fused
 
     def _layer(self, layer: Any) -> Layer:
