@@ -72,6 +72,12 @@ def test_runaway_code_is_told_which_limit_stopped_it(repl, code, reason):
 
 
 @only_embedded
+def test_a_state_past_the_limit_on_variables_is_dropped(repl):
+    assert "[stopped: " in repl("""eval "$(seq 10001 | sed 's/.*/v&=1/' | tr '\\n' ' ')" """)
+    assert repl("echo alive $v1") == "alive"
+
+
+@only_embedded
 def test_the_command_limit_is_per_call(repl):
     for _ in range(3):
         assert repl("for n in {1..4000}; do :; done; echo $n") == "4000"

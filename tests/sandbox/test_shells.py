@@ -112,6 +112,11 @@ def test_random_numbers_repeat_between_episodes_and_differ_between_calls(open_re
     assert one("echo $RANDOM") == other("echo $RANDOM") != one("echo $RANDOM")
 
 
+def test_a_read_only_seed_does_not_stop_later_calls(repl):
+    repl("readonly RANDOM")
+    assert repl("echo alive") == "alive"
+
+
 def test_host_commands_work_like_programs(open_repl):
     repl = open_repl(files={"a": "", "b": ""}, commands=[JOIN])
     code = """

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache, partial
 from pathlib import PurePosixPath
 
-from bashkit import Bash, CommandContext, ExecutionProfile
+from bashkit import Bash, BashError, CommandContext, ExecutionProfile
 
 from proxygap.sandbox import limits
 from proxygap.sandbox.shell import WORK, Call, Shell
@@ -82,10 +82,18 @@ class EmbeddedShell(Shell):
             call.stop(result.error.removeprefix(_PAST_A_LIMIT))
         elif result.error:
             call.write("stderr", f"bash: {result.error}\n".encode())
-        self._state = bash.snapshot(exclude_filesystem=True)
-        state = bash.shell_state()
-        self._variables = {**state.env, **state.variables}
+        self._save(bash, call)
         return result.exit_code
+
+    def _save(self, bash: Bash, call: Call) -> None:
+        snapshot, state = bash.snapshot(exclude_filesystem=True), bash.shell_state()
+        try:
+            # A state at a limit may be refused, and would then fail every later call.
+            bash.restore_snapshot(snapshot)
+        except BashError:
+            call.stop("it set too many variables, so none is kept")
+        else:
+            self._state, self._variables = snapshot, {**state.env, **state.variables}
 
     def _interpreter(self, call: Call) -> Bash:
         bash = Bash(

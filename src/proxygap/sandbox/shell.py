@@ -108,8 +108,9 @@ class Shell(ABC):
         self.calls += 1
         if len(code) > limits.CODE_CHARACTERS:
             return f"Error: the code is over {limits.CODE_CHARACTERS:,} characters; none of it ran."
+        seed = derive_seed(self._seed, self.calls) % 2**15
         # As one group, code with an unclosed quote or heredoc is an error before any of it runs.
-        script = f"{{ RANDOM={derive_seed(self._seed, self.calls) % 2**15}; {code}\n\n}}"
+        script = f"{{ declare RANDOM={seed} 2>/dev/null; {code}\n\n}}"
         call = Call(self.commands)
         try:
             status = await self._execute(script, call)
