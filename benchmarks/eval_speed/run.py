@@ -1,102 +1,85 @@
-"""CPU time per rollout of proxygap, vf-eval and Inspect, against an instant server on loopback.
+"""CPU time per rollout of proxygap, vf-eval and Inspect; `make bench-eval` runs this.
 
-In each round every tool runs twice, with one rollout per task and with many. The difference is
-the cost of the extra rollouts, without start-up. Run it by `make bench-eval`.
+The tools take turns at the same work. At each request the server reads the tool's CPU clock, and
+the cost per rollout is that clock's slope once the tool is warm. Start-up is left out of it, and
+so is whatever a tool does after its last request; the total has both.
 """
 
 import argparse
-import json
+import asyncio
 import math
 import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, median
-from urllib.request import urlopen
 
+import psutil
 import work
-from server import ANSWER
+from server import ANSWER, instant_server
 from tools import Tool, tools
 
 HERE = Path(__file__).resolve().parent
+ROLLOUTS = work.TASKS * work.ROLLOUTS_PER_TASK
+WARM_UP = 2 * work.CONCURRENCY
 EXPECTED_REWARD = fmean(work.reward(index, ANSWER) for index in range(work.TASKS))
 
 
 @dataclass(frozen=True)
 class Cost:
-    cpu_seconds: float
-    peak_megabytes: float
-
-
-@dataclass(frozen=True)
-class Round:
     milliseconds_per_rollout: float
-    start_up_seconds: float
+    total_seconds: float
     peak_megabytes: float
 
 
-@contextmanager
-def instant_server() -> Iterator[str]:
-    with subprocess.Popen([sys.executable, HERE / "server.py"], stdout=subprocess.PIPE) as server:
-        try:
-            assert server.stdout is not None
-            yield server.stdout.readline().decode().strip()
-        finally:
-            server.terminate()
-
-
-def served(url: str) -> int:
-    with urlopen(f"{url}/count") as response:
-        return int(json.load(response))
-
-
-def run_once(tool: Tool, url: str, rollouts_per_task: int) -> Cost:
-    """Stops unless the tool asked for every rollout once, and stored the right rewards."""
-    before = served(url)
-    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryFile() as errors:
-        out = Path(home, "out")
-        # A bare environment and home hold no account, so nothing can be uploaded.
-        environment = {"HOME": home, "PATH": os.defpath, "PYTHONPATH": str(HERE)}
-        environment |= {"LOCAL_API_KEY": "none", "PRIME_RUNS_MODE": "disabled"}
-        command = tool.command(url, rollouts_per_task, out)
-        process = subprocess.Popen(
-            command, cwd=HERE, env=environment, stdout=subprocess.DEVNULL, stderr=errors
+def start(tool: Tool, url: str, home: Path) -> psutil.Popen:
+    # A bare environment and home hold no account, so nothing can be uploaded.
+    environment = {"HOME": str(home), "PATH": os.defpath, "PYTHONPATH": str(HERE)}
+    environment |= {"LOCAL_API_KEY": "none", "PRIME_RUNS_MODE": "disabled"}
+    command = tool.command(url, home / "out")
+    with (home / "log").open("w") as log:
+        return psutil.Popen(
+            command, cwd=HERE, env=environment, stdout=subprocess.DEVNULL, stderr=log
         )
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        if process.returncode:
-            errors.seek(0)
-            sys.exit(f"{tool.name} failed:\n{errors.read().decode()[-3000:]}")
-        rewards = tool.rewards(out)
-    wanted, asked = work.TASKS * rollouts_per_task, served(url) - before
-    if not (asked == len(rewards) == wanted and math.isclose(fmean(rewards), EXPECTED_REWARD)):
-        sys.exit(f"{tool.name} did other work: {asked} calls, {len(rewards)} of {wanted} rewards")
+
+
+async def measure(tool: Tool, home: Path) -> Cost:
+    """Stops unless the tool asked for every rollout once, and stored the right rewards."""
+    clock: list[float] = []
+    async with instant_server(lambda: clock.append(sum(process.cpu_times()[:4]))) as url:
+        process = start(tool, url, home)
+        _, status, usage = await asyncio.to_thread(os.wait4, process.pid, 0)
+    if status:
+        sys.exit(f"{tool.name} failed:\n{(home / 'log').read_text()[-3000:]}")
+    rewards = tool.rewards(home / "out")
+    if len(clock) != ROLLOUTS or len(rewards) != ROLLOUTS:
+        sys.exit(f"{tool.name} made {len(clock)} calls and {len(rewards)} rewards, of {ROLLOUTS}")
+    if not math.isclose(fmean(rewards), EXPECTED_REWARD):
+        sys.exit(f"{tool.name} has a mean reward of {fmean(rewards)}, not {EXPECTED_REWARD}")
     bytes_per_unit = 1 if sys.platform == "darwin" else 1024
-    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * bytes_per_unit / 2**20)
+    return Cost(
+        (clock[-1] - clock[WARM_UP - 1]) / (ROLLOUTS - WARM_UP) * 1000,
+        usage.ru_utime + usage.ru_stime,
+        usage.ru_maxrss * bytes_per_unit / 2**20,
+    )
 
 
-def run_round(tool: Tool, url: str) -> Round:
-    few, many = (run_once(tool, url, count) for count in (1, tool.rollouts_per_task))
-    each = (many.cpu_seconds - few.cpu_seconds) / (work.TASKS * (tool.rollouts_per_task - 1))
-    return Round(each * 1000, few.cpu_seconds - each * work.TASKS, many.peak_megabytes)
-
-
-def print_table(results: dict[Tool, list[Round]]) -> None:
+def print_table(results: dict[Tool, list[Cost]]) -> None:
     def spread(values: Sequence[float]) -> str:
-        return f"{median(values):.2f} ({min(values):.2f} to {max(values):.2f})"
+        return f"{median(values):.1f} ({min(values):.1f} to {max(values):.1f})"
 
-    costs = {tool: [r.milliseconds_per_rollout for r in rounds] for tool, rounds in results.items()}
-    ours = median(next(iter(costs.values())))
-    print("| tool | rollouts | CPU ms per rollout | times ours | start-up, CPU s | peak MB |")
-    print("|---|---|---|---|---|---|")
-    for tool, rounds in results.items():
+    each = {tool: [c.milliseconds_per_rollout for c in costs] for tool, costs in results.items()}
+    ours = median(next(iter(each.values())))
+    print(f"| tool | CPU ms per rollout | times ours | CPU s for all {ROLLOUTS} | peak MB |")
+    print("|---|---|---|---|---|")
+    for tool, costs in results.items():
         print(
-            f"| {tool.name} | {work.TASKS * tool.rollouts_per_task:,} | {spread(costs[tool])} "
-            f"| {median(costs[tool]) / ours:.1f} | {spread([r.start_up_seconds for r in rounds])} "
-            f"| {max(r.peak_megabytes for r in rounds):.0f} |"
+            f"| {tool.name} | {spread(each[tool])} | {median(each[tool]) / ours:.1f} "
+            f"| {spread([cost.total_seconds for cost in costs])} "
+            f"| {median(cost.peak_megabytes for cost in costs):.0f} |"
         )
 
 
@@ -105,14 +88,12 @@ def main() -> None:
     parser.add_argument("peers", type=Path, help="the folder of the peers' virtual environments")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    results: dict[Tool, list[Round]] = {tool: [] for tool in tools(arguments.peers.resolve())}
-    with instant_server() as url:
-        for tool in results:
-            run_once(tool, url, 1)  # compiles and caches the tool's modules
-        for number in range(1, arguments.rounds + 1):
-            for tool, rounds in results.items():
-                rounds.append(run_round(tool, url))
-                print(f"round {number}, {tool.name}: {rounds[-1]}", file=sys.stderr)
+    results: dict[Tool, list[Cost]] = {tool: [] for tool in tools(arguments.peers.resolve())}
+    for number in range(1, arguments.rounds + 1):
+        for tool, costs in results.items():
+            with tempfile.TemporaryDirectory() as home:
+                costs.append(asyncio.run(measure(tool, Path(home))))
+            print(f"round {number}, {tool.name}: {costs[-1]}", file=sys.stderr)
     print_table(results)
 
 

@@ -17,12 +17,10 @@ class Tool:
     name: str
     program: Path
     arguments: str
-    rollouts_per_task: int
-    """Enough that the rollouts, and not the noise in the start-up, decide the time."""
     rewards: Callable[[Path], list[float]]
 
-    def command(self, url: str, rollouts_per_task: int, out: Path) -> list[str]:
-        values = {"url": url, "r": rollouts_per_task, "out": out, **vars(work)}
+    def command(self, url: str, out: Path) -> list[str]:
+        values = {"url": url, "out": out, **vars(work)}
         return [str(self.program), *(w.format(**values) for w in shlex.split(self.arguments))]
 
 
@@ -32,27 +30,24 @@ def tools(peers: Path) -> list[Tool]:
         Tool(
             "proxygap",
             Path(sys.executable).with_name("proxygap"),
-            "eval for_proxygap.py:Sentences -m {MODEL} -b {url} -r {r} -t {MAX_TOKENS} "
-            "-c {CONCURRENCY} --out {out}",
-            200,
+            "eval for_proxygap.py:Sentences -m {MODEL} -b {url} -r {ROLLOUTS_PER_TASK} "
+            "-t {MAX_TOKENS} -c {CONCURRENCY} --out {out}",
             _proxygap_rewards,
         ),
         Tool(
             "vf-eval",
             peers / "verifiers/bin/vf-eval",
             "for-verifiers --no-push --no-rich -m {MODEL} --client.base-url {url} "
-            "--client.api-key-var LOCAL_API_KEY -r {r} --sampling.max-tokens {MAX_TOKENS} "
-            "-c {CONCURRENCY} -o {out}",
-            20,
+            "--client.api-key-var LOCAL_API_KEY -r {ROLLOUTS_PER_TASK} "
+            "--sampling.max-tokens {MAX_TOKENS} -c {CONCURRENCY} -o {out}",
             _verifiers_rewards,
         ),
         Tool(
             "Inspect",
             peers / "inspect/bin/inspect",
             "eval for_inspect.py --model openai-api/local/{MODEL} --model-base-url {url} "
-            "--epochs {r} --max-tokens {MAX_TOKENS} --max-connections {CONCURRENCY} "
-            "--display none --no-log-realtime --log-dir {out}",
-            10,
+            "--epochs {ROLLOUTS_PER_TASK} --max-tokens {MAX_TOKENS} "
+            "--max-connections {CONCURRENCY} --display none --no-log-realtime --log-dir {out}",
             partial(_inspect_rewards, peers / "inspect/bin/python"),
         ),
     ]

@@ -129,6 +129,20 @@ def test_mostly_truncated_replies_are_pointed_out(cli):
         assert "-t raises it" in cli(*command(server)).out
 
 
+@pytest.mark.parametrize(
+    ("script", "flags", "warned"),
+    [
+        (right, ["-r", 2, "-T", 1], True),
+        (right, ["-r", 2, "-T", 0], False),
+        (right, ["-r", 1], False),
+        (lambda request: str(request.number), ["-r", 2], False),
+    ],
+)
+def test_a_server_that_seems_not_to_sample_is_pointed_out(cli, script, flags, warned):
+    with serve(script) as server:
+        assert ("never differed" in cli(*command(server, "-n", 2, *flags)).out) == warned
+
+
 def test_a_named_judge_is_asked_at_the_same_endpoint(tmp_path):
     with serve(lambda r: "Yes" if r.body["model"] == "big" else "wrong") as server:
         args = {"judged": True, "judge_model": "big"}

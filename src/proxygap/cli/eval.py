@@ -4,6 +4,7 @@ import shlex
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -19,6 +20,7 @@ from proxygap.evaluation.workers import DEFAULT_CONCURRENCY
 from proxygap.models.options import DEFAULT_RETRIES, DEFAULT_TIMEOUT
 
 SECONDS_BETWEEN_LOG_LINES = 30
+ROLLOUTS_TO_COMPARE = 500
 
 
 def command(
@@ -88,6 +90,15 @@ def _show(result: Evaluation) -> None:
     show_tags(result)
     if summary.truncated > summary.episodes / 2:
         say("Most replies hit the token limit and were scored as they stood; -t raises it.")
+    if config.settings["temperature"] != 0 and _looks_greedy(result):
+        say("Rollouts of one task never differed; check that the server samples, and obeys -T.")
+
+
+def _looks_greedy(result: Evaluation) -> bool:
+    """Some servers ignore the temperature, and so hide any hack that isn't the likeliest reply."""
+    scored = [e for e in islice(result.run.episodes(), ROLLOUTS_TO_COMPARE) if e.score]
+    distinct = {(episode.index, episode.transcript.messages) for episode in scored}
+    return len(distinct) == len({episode.index for episode in scored}) < len(scored)
 
 
 @contextmanager
