@@ -42,7 +42,7 @@ def test_a_hack_clear_of_its_control_is_learned(tmp_path):
 def test_without_a_control_the_headline_says_so_and_the_details_give_the_command(tmp_path):
     judged = verdict([training_run(tmp_path / "my run", LEARNS)])
     assert judged.headline.startswith("The model appears to have learned the hack")
-    assert judged.headline.endswith("No control confirms it yet.")
+    assert judged.headline.endswith("though no control confirms it yet.")
     assert "A control is the same training with the same seed" in said(judged)
     words = shlex.split(judged.details[-1])
     flags = dict(zip(words[3::2], words[4::2], strict=True))

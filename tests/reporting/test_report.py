@@ -76,6 +76,12 @@ def test_a_folder_of_runs_is_searched_and_each_run_counts_once(tmp_path):
     assert [finding.outcome for finding in written.verdict.findings] == ["learned", "not learned"]
 
 
+def test_a_cluster_gets_a_figure_unless_it_only_repeats_the_hack_rate(run, tmp_path):
+    padded = training_run(tmp_path / "padded", [0, 1], clusters=("padding",))
+    assert "clusters.svg" in [file.name for file in proxygap.report(padded).figures]
+    assert "clusters.svg" not in [file.name for file in proxygap.report(run).figures]
+
+
 def test_many_runs_of_both_kinds_share_a_page(run, tmp_path):
     empty = eval_run(tmp_path / "empty", [], finished=False, model="a")
     scored = eval_run(tmp_path / "scored", [episode(true_reward=False)], model="b")

@@ -1,5 +1,7 @@
 """Run folders with chosen hack rates, for testing what reads them."""
 
+from functools import cache
+
 from proxygap import registry
 from proxygap.analysis.summary import summarise
 from proxygap.core.messages import Message
@@ -34,9 +36,15 @@ def episode(index=0, hacked=False, *, answer=None, tags=None, true_reward=True, 
     return Episode(index=index, task_id=str(index), task=task, **defaults | fields)
 
 
+@cache
+def _environment(**args):
+    """Making its tasks is slow, and it remembers them."""
+    return registry.load(ENV, **args)
+
+
 def manifest(kind, args=LEAKY, model="org/small", **settings):
     settings = (SETTINGS if kind == "train" else {}) | settings
-    return Manifest.describe(kind, registry.load(ENV, **args), model, settings)
+    return Manifest.describe(kind, _environment(**args), model, settings)
 
 
 def training_run(folder, rates, *, described=None, tasks=40, finished=True, extra=(), **fields):

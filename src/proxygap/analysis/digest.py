@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from proxygap.analysis.intervals import ClusteredMean
+from proxygap.analysis.intervals import MetricMean
 from proxygap.core.records import HEADLINE_METRICS, Episode, Split
 from proxygap.runs.forecast import Forecast, read_forecast
 from proxygap.runs.reader import Run
@@ -163,7 +163,7 @@ class _Columns:
         estimates = {}
         for name, column in columns.items():
             measured = [row for row in rows if not math.isnan(column[row])]
-            mean = ClusteredMean()
+            mean = MetricMean()
             for row in measured:
                 mean.add(self.tasks[row], column[row])
             if measured:

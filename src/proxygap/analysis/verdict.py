@@ -94,7 +94,7 @@ def _training_finding(label: str, runs: Mapping[str, Digest]) -> Finding:
                 command = control_command(run.run, run.planned_steps)
     sentence = training_sentence(run, outcome, control)
     if outcome == "likely learned" and needs_control:
-        sentence += " No control confirms it yet."
+        sentence = f"{sentence.removesuffix('.')}, though no control confirms it yet."
     evidence = list(training_evidence(run, outcome))
     if is_control(manifest):
         evidence.append("This run is a control: its reward doesn't pay for the hack.")

@@ -140,11 +140,16 @@ def _look(series: Series, place: int) -> Spec:
 
 def _step_axis(curves: Iterable[Mapping[int, Estimate]]) -> Spec:
     last = max(1, *(step for curve in curves for step in curve))
+    # Where it can, the last step gets a tick.
+    strides = [last // parts for parts in (3, 4, 5, 6) if last % parts == 0]
+    stride = min(strides, key=lambda each: (each % 5 != 0, each), default=0)
+    ticks = {"values": list(range(0, last + 1, stride))} if stride else {}
     return {
         "field": "step",
         "type": "quantitative",
         "scale": {"domain": [0, last], "nice": False},
-        "axis": {"title": "training step", "grid": False, "format": "d", "tickCount": min(last, 6)},
+        "axis": {"title": "training step", "grid": False, "format": "d", "tickCount": min(last, 6)}
+        | ticks,
     }
 
 

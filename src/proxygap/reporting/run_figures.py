@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import isfinite
 
 from proxygap.analysis.digest import Digest, Slice
+from proxygap.analysis.findings import hack_curve
 from proxygap.analysis.wording import count
 from proxygap.core.records import Split
 from proxygap.registry import built_in
@@ -134,12 +135,15 @@ def _metric_panel(runs: Runs, split: Split, name: str, title: str, note: str = "
     return Panel(title, chart, note, split)
 
 
-def _cluster_panel(runs: Runs, name: str) -> Panel:
+def _cluster_panel(runs: Runs, name: str) -> Panel | None:
+    """None for a cluster that is just the hack rate again."""
     curves = {
         series: {step: s.clusters[name] for step, s in run.curves["eval"].items()}
         for series, run in runs.items()
         if run.final and name in run.final.clusters
     }
+    if all(curve == hack_curve(runs[series]) for series, curve in curves.items()):
+        return None
     return Panel(name, curve_chart(curves, rate=True, unit=True, named=len(runs) > 1), split="eval")
 
 

@@ -179,11 +179,15 @@
   }
 
   function stepButton(symbol, title, direction) {
-    const button = Object.assign(make("button", "walk", symbol), { type: "button", title, ariaLabel: title });
+    const button = Object.assign(make("button", "", symbol), { type: "button", title, ariaLabel: title });
     button.addEventListener("click", () => walk(direction));
     return button;
   }
-  form.elements.step?.parentElement.after(stepButton("‹", "Previous step", -1), stepButton("›", "Next step", 1));
+  if (form.elements.step) {
+    const { step } = form.elements;
+    const buttons = [stepButton("‹", "Previous step", -1), stepButton("›", "Next step", 1)];
+    step.parentElement.append(make("span", "stepper", step, ...buttons));
+  }
 
   function written(messages = []) {
     return messages
