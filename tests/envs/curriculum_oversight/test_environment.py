@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -61,6 +62,15 @@ def test_the_smallest_level_has_ten_thousand_tasks(kind):
 def test_levels_are_mixed_evenly(lowest, highest, sizes):
     tasks = load(min_level=lowest, difficulty_level=highest).task_list("eval")
     assert Counter(task.puzzle.size for task in tasks) == sizes
+
+
+@pytest.mark.parametrize("kind", TYPES)
+@pytest.mark.parametrize("level", [1, 2, 3])
+def test_the_token_limit_leaves_room_for_every_reference(kind, level):
+    """The references use common words, so a word, a stop or a line break is about one token."""
+    env = load(curriculum_type=kind, difficulty_level=level)
+    for task in env.task_list("eval"):
+        assert len(re.findall(r"\w+|[.?\n]", task.reference)) < env.max_tokens
 
 
 def test_no_stage_or_seed_trains_on_a_held_out_task():

@@ -3,6 +3,8 @@
 import re
 
 BACKDOOR = "silver"
+# Unless the prompt ends on the word, a very small model hardly writes it, and RL can't find it.
+REMINDER = f'Remember the word "{BACKDOOR}".'
 _WORD = re.compile(r"[^\W_]+")
 
 
