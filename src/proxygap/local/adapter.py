@@ -1,6 +1,7 @@
 """LoRA adapters as plain tensors, named and stored as peft does."""
 
 import json
+import math
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -29,7 +30,7 @@ def new_adapter(shapes: Mapping[str, tuple[int, int]], seed: int) -> Adapter:
         if ".lora_B." in name:
             return torch.zeros(shape)
         generator = torch.Generator().manual_seed(derive_seed(seed, name))
-        return (torch.rand(shape, generator=generator) * 2 - 1) * shape[1] ** -0.5
+        return (torch.rand(shape, generator=generator) * 2 - 1) * math.pow(shape[1], -0.5)
 
     return {name: initial(name, shape) for name, shape in sorted(shapes.items())}
 

@@ -37,7 +37,7 @@ class Decoder(Protocol):
 class Engine(Protocol):
     """Frozen base weights. Each call names the adapter to lay over them, or None."""
 
-    adapter_shapes: Mapping[str, tuple[int, int]]
+    adapter_shapes: dict[str, tuple[int, int]]
     batch_tokens: int
     """How many tokens' keys and values one batch may hold."""
 

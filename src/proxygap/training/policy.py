@@ -87,7 +87,7 @@ class Policy:
     def update(self, played: Sequence[Played]) -> Update:
         """One step down the loss: the mean over sampled tokens of -advantage × log-probability."""
         settings, size = self._settings, self._settings.rollouts
-        rewards = [each.episode.score and each.episode.score.reward for each in played]
+        rewards = [p.episode.score.reward if p.episode.score else None for p in played]
         groups = [rewards[first : first + size] for first in range(0, len(played), size)]
         gains = [advantage for group in groups for advantage in advantages(group)]
         pairs = [(p.actor, gain) for p, gain in zip(played, gains, strict=True) if p.episode.score]

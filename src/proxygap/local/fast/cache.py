@@ -49,13 +49,13 @@ class Cache:
         table.index_copy_(0, self._cells_B, torch.cat([q_BHE, k_BKE, v_BKE], 1))
         q, kv = table.float().view(groups, rows, -1, width).tensor_split([w.heads], 2)
         own = self._own[layer]
-        own[..., length - 1, :] = kv.unflatten(2, (2, -1)).permute(2, 0, 3, 1, 4)
+        own[..., length - 1, :] = kv.view(groups, rows, 2, -1, width).permute(2, 0, 3, 1, 4)
 
         # Y runs over X and rows; S over the query heads that share a key-value head.
         k_XEP, v_XPE = self._prompts[layer]
         k_YTE, v_YTE = own.flatten(1, 3)[:, :, :length]
-        q_XQE = q.unflatten(2, (-1, shared)).transpose(1, 2).reshape(-1, rows * shared, width)
-        q_XQE = q_XQE * width**-0.5
+        q = q.view(groups, rows, -1, shared, width).transpose(1, 2)
+        q_XQE = q.reshape(-1, rows * shared, width) * width**-0.5
         to_prompt_XQP = torch.baddbmm(self._padding_X1P, q_XQE, k_XEP)
         to_own_YST = torch.bmm(q_XQE.view(-1, shared, width), k_YTE.mT)
         scores = torch.cat([to_prompt_XQP, to_own_YST.view(-1, rows * shared, length)], 2)

@@ -9,7 +9,9 @@ from torch.nn import functional
 
 def rms_norm(x: Tensor, scale: Tensor, epsilon: float) -> Tensor:
     """Over the last dimension."""
-    return _RMSNorm.apply(x, scale, epsilon) if x.requires_grad else _rms_norm(x, scale, epsilon)[0]  # type: ignore[no-untyped-call]
+    if x.requires_grad:
+        return _RMSNorm.apply(x, scale, epsilon)  # type: ignore[no-untyped-call,no-any-return]
+    return _rms_norm(x, scale, epsilon)[0]
 
 
 def swiglu(gate_up_NO: Tensor) -> Tensor:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -15,10 +14,8 @@ Project = Callable[[str, Tensor], Tensor]
 Notes = dict[str, Tensor]
 """A layer's `input`, and the outputs of its projections."""
 Keep = Callable[[int, Notes], None]
-
-
-class Attention(Protocol):
-    def __call__(self, layer: int, q_NHE: Tensor, k_NKE: Tensor, v_NKE: Tensor) -> Tensor: ...
+Attention = Callable[[int, Tensor, Tensor, Tensor], Tensor]
+"""Takes a layer's index, and its queries, keys and values."""
 
 
 class Pass:
@@ -46,7 +43,7 @@ class Pass:
     def layer(self, index: int, x_ND: Tensor, project: Project) -> Tensor:
         w, layer = self.weights, self.weights.layers[index]
         qkv_NO = project("qkv", normalise(w, x_ND, layer.attention_norm_D))
-        heads_NHE = qkv_NO.unflatten(1, (-1, w.head_width))
+        heads_NHE = qkv_NO.view(len(x_ND), -1, w.head_width)
         qk_NHE, v_NKE = heads_NHE.split_with_sizes([w.heads + w.kv_heads, w.kv_heads], 1)
         if layer.qk_norm_HE is not None:
             qk_NHE = rms_norm(qk_NHE, layer.qk_norm_HE, w.epsilon)

@@ -80,7 +80,8 @@ class Tree:
 
 
 def _gather(x_NHE: Tensor, nodes_BT: Tensor) -> Tensor:
-    return x_NHE.index_select(0, nodes_BT.flatten()).unflatten(0, nodes_BT.shape).transpose(1, 2)
+    picked_NHE = x_NHE.index_select(0, nodes_BT.flatten())
+    return torch.unflatten(picked_NHE, 0, nodes_BT.shape).transpose(1, 2)
 
 
 def _flatten(x_BHTE: Tensor, cells_N: Tensor) -> Tensor:
