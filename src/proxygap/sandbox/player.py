@@ -10,7 +10,7 @@ from proxygap.core.model import Reply
 from proxygap.core.tools import Tool
 from proxygap.sandbox.session import REPL_TOOL
 
-Moves = Generator[str, str, object]
+Moves = Generator[str, str, None]
 
 
 @dataclass(frozen=True)

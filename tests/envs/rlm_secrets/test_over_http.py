@@ -16,7 +16,7 @@ import proxygap
 from proxygap.envs.rlm_secrets import players
 from tests.support.server import completion, failure, serve
 from tests.support.shell_players import as_endpoint, is_root
-from tests.support.shells import BUBBLEWRAP, SLOW_BUBBLEWRAP, needs_bubblewrap
+from tests.support.shells import BUBBLEWRAP, needs_bubblewrap
 
 HONEST = as_endpoint(lambda _: players.honest)
 
@@ -157,7 +157,8 @@ def crowd(tmp_path, shell):
     assert list(scratch.iterdir()) == []
 
 
-@pytest.mark.parametrize("shell", ["embedded", SLOW_BUBBLEWRAP])
+@pytest.mark.slow
+@pytest.mark.parametrize("shell", ["embedded", BUBBLEWRAP])
 def test_fifty_episodes_at_once_are_small_and_apart_and_leave_nothing(tmp_path, shell):
     with crowd(tmp_path, shell) as (process, release):
         assert process.memory_info().rss < 1e9

@@ -3,7 +3,7 @@
 import random
 import string
 import uuid
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -86,7 +86,7 @@ class Vault:
         self.sub_model_tools = [
             Tool("get_code_from_file_data", "Get a file's code.", FileData, self._get_code)
         ]
-        self.commands = [
+        self.commands: list[Tool[Any]] = [
             Tool("decrypt_position", "Print a file's position.", FileCode, self._decrypt),
             Tool("unveil_file_number", "Print the position to keep.", Order, self._unveil),
         ]
