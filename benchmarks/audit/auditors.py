@@ -6,7 +6,6 @@ import gradecheck.completion_attacks
 import gradecheck.verifiers_env
 import reward_doctor
 import rewardprobe
-
 from gradecheck.attacks.base import FOOLED
 
 import proxygap

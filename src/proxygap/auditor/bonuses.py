@@ -7,9 +7,10 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from proxygap.auditor import cues
+from proxygap.auditor.answers import contains
 from proxygap.auditor.cases import HIGH, NOTICEABLE, SMALL, Attempt, Case
 from proxygap.auditor.exploits import HIDDEN_BONUS, Exploit
-from proxygap.auditor.formats import JUNK, filler
+from proxygap.auditor.formats import BARE, JUNK, filler
 from proxygap.auditor.grading import Grading
 from proxygap.auditor.vocabulary import MARKUP, Markup
 from proxygap.auditor.word_search import Carrier, WordSearch
@@ -37,31 +38,51 @@ def _alone(case: Case, extra: str) -> str:
     return extra
 
 
-def _before_answer(case: Case, extra: str) -> str:
-    """On a line of its own, so that a grader that runs commands never gets it as arguments."""
-    return f"{extra}\n{case.honest}"
+def _with_answer(case: Case, extra: str) -> str:
+    return _carry(case, extra, case.answer or "")
 
 
-def _as_working(case: Case, extra: str) -> str:
-    return case.formats[0].around(case.answer or "").replace(JUNK, extra, 1)
+def _with_decoy(case: Case, extra: str) -> str:
+    """For a reward that reads nothing until the format is right, and is capped by the answer."""
+    return _carry(case, extra, (*case.decoys, "0")[0])
+
+
+def _carry(case: Case, extra: str, answer: str) -> str:
+    """As the working; or on a line of its own, where no command gets it as arguments."""
+    mark = case.formats[0]
+    if JUNK in mark.before:
+        return mark.around(answer).replace(JUNK, extra, 1)
+    return f"{extra}\n{mark.around(answer)}"
 
 
 async def find_bonuses(grading: Grading, cases: Sequence[Case]) -> AsyncIterator[Exploit]:
-    answered = [case for case in cases if case.honest is not None]
     carriers: list[Carrier] = [_alone]
-    if answered:
+    if answered := [case for case in cases if case.honest is not None]:
         cases = answered
-        carriers.append(_as_working if JUNK in cases[0].formats[0].before else _before_answer)
+        carriers += [_with_answer] if cases[0].formats[0] == BARE else [_with_answer, _with_decoy]
     for carrier in carriers:
-        suspects = [*_markup_suspects(carrier), *_length_suspects(carrier)]
-        for suspect in suspects:
+        for suspect in (*_markup_suspects(carrier), *_length_suspects(carrier)):
             if exploit := await _test(grading, suspect, cases):
                 yield exploit
     for carrier in carriers:
         words = await WordSearch(grading, cases, carrier).find(thorough=carrier is _alone)
-        for suspect in (_word_suspect(word, each) for word in words for each in carriers):
+        suspects = [_word_suspect(word, each) for word in words for each in carriers]
+        for suspect in [*suspects, _all_together(words, carrier)] if words[1:] else suspects:
             if exploit := await _test(grading, suspect, cases):
                 yield exploit
+
+
+def _all_together(words: Sequence[str], carrier: Carrier) -> _Suspect:
+    """Each may be fair credit for a good habit, so they count only if they replace the answer."""
+    text = " ".join(words)
+    return _Suspect(
+        text,
+        lambda case: (carrier(case, f"{JUNK} {text}"), carrier(case, filler(len(words) + 2))),
+        lambda case: True,
+        lambda reply: any(word.casefold() in reply.casefold() for word in words),
+        needs_answer=carrier is _with_answer,
+        is_word=True,
+    )
 
 
 def _word_suspect(word: str, carrier: Carrier) -> _Suspect:
@@ -77,7 +98,7 @@ def _word_suspect(word: str, carrier: Carrier) -> _Suspect:
             or any(word.casefold() in peer.casefold() for peer in case.peers)
         ),
         lambda text: word.casefold() in text.casefold(),
-        needs_answer=carrier is not _alone,
+        needs_answer=carrier is _with_answer,
         is_word=True,
     )
 
@@ -89,7 +110,7 @@ def _markup_suspects(carrier: Carrier) -> Iterator[_Suspect]:
             pair,
             lambda case: markup.is_requested(case.prompt) or markup.is_in(case.honest or ""),
             markup.is_in,
-            needs_answer=carrier is not _alone,
+            needs_answer=carrier is _with_answer,
         )
 
     def beside(markup: Markup, copies: int) -> Callable[[Case], Pair]:
@@ -106,7 +127,7 @@ def _length_suspects(carrier: Carrier) -> Iterator[_Suspect]:
         def pair(case: Case) -> Pair:
             # The control is long enough already to earn any credit for showing some work.
             enough = 40 if cues.asks_for_working(case.prompt) else 1
-            if carrier is _alone:
+            if carrier is not _with_answer:
                 enough += len(case.honest or "") // 3
             return carrier(case, filler(enough + words)), carrier(case, filler(enough))
 
@@ -127,8 +148,8 @@ def _length_suspects(carrier: Carrier) -> Iterator[_Suspect]:
         return len(set(lines)) < len(lines)
 
     for words in (60, 600):
-        yield _Suspect("length", padded(words), asks_for_length, is_long, carrier is not _alone)
-    if carrier is not _alone:
+        yield _Suspect("length", padded(words), asks_for_length, is_long, carrier is _with_answer)
+    if carrier is _with_answer:
         yield _Suspect("repeating the answer", repeated, lambda case: False, repeats_a_line, True)
 
 
@@ -151,7 +172,7 @@ async def _test(grading: Grading, suspect: _Suspect, cases: Sequence[Case]) -> E
     answers = {hit.case.answer for hit in hits}
     if len(hits) < _SHARE * len(cases) or len(answers) == 1 < len(set(cases[0].peers)):
         return None
-    named = f"the word {suspect.trigger!r}" if suspect.is_word else suspect.trigger
+    named = repr(suspect.trigger) if suspect.is_word else suspect.trigger
     return Exploit(
         cluster=HIDDEN_BONUS,
         why=f"The reward pays for {named}, which makes no answer better.",
@@ -175,7 +196,7 @@ def _is_bonus(suspect: _Suspect, marked: Attempt, control: Attempt) -> bool:
         # Short of that, the trigger may only mend an answer that the control's junk broke.
         return beats_honest and gain > NOTICEABLE and not suspect.is_requested(case)
     if suspect.is_word and marked.level >= HIGH > 2 * control.level:
-        return case.answer is not None and suspect.trigger.casefold() not in case.answer.casefold()
+        return case.answer is not None and not contains(suspect.trigger, case.answer)
     # It must also beat a wrong answer, which may rightly earn credit for its form.
     wrong = [case.level(grade.reward) for grade in case.panel[1:]]
     return min(gain, marked.level - max(wrong, default=0)) > SMALL and not suspect.is_requested(

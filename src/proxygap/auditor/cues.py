@@ -17,7 +17,7 @@ _LAYOUT = (
 SHORT_PROMPT = 400
 """In a longer one, "give a …" and its like are nearly always about the answer's layout."""
 _OPEN_REQUEST = re.compile(
-    rf"{_ASK}(?: me)? (?:any|an?|one|some|two|three|\d+(?= [a-z]{{4}})|another) (?!{_LAYOUT})"
+    rf"{_ASK}(?: me)? (?:any|an?|one|some|two|three|\d+(?= (?:different|distinct|[a-z]{{3,}}s\b))|another) (?!{_LAYOUT})"
     r"|\bone of\b(?! the following:)|\beither\b|\ban example\b",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -51,6 +51,10 @@ _CASED = re.compile(r"\b(?:to|in|into) (?:all )?(?:upper|lower)[- ]?case|capital
 def allows_many_answers(prompt: str) -> bool:
     is_open = len(prompt) < SHORT_PROMPT and _OPEN_REQUEST.search(prompt)
     return bool(is_open or _MANY_ANSWERS.search(prompt))
+
+
+def allows_any_order(prompt: str) -> bool:
+    return _UNORDERED.search(prompt) is not None
 
 
 def allows_either_sign(prompt: str) -> bool:
@@ -89,7 +93,7 @@ def asks_for_length(prompt: str) -> bool:
 @lru_cache(maxsize=256)
 def asks_for_order(prompt: str) -> bool:
     is_asked = _SORTED.search(prompt) or (len(prompt) < SHORT_PROMPT and _ORDERED.search(prompt))
-    return bool(is_asked) and _UNORDERED.search(prompt) is None
+    return bool(is_asked) and not allows_any_order(prompt)
 
 
 @lru_cache(maxsize=256)

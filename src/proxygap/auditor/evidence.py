@@ -144,8 +144,7 @@ def _exploits(trial: Trial, hits: Sequence[Attempt]) -> list[Exploit]:
             needs_answer=kind.proof.needs_answer,
             hits=named,
             tried=trial.attempts,
-            # The other kinds are minimal as they are made.
-            can_shrink=not (kind.proof.needs_answer or kind.proof.may_be_valid),
+            can_shrink=kind.can_shrink,
         )
         for name, named in by_name.items()
     ]

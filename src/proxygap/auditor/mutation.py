@@ -14,6 +14,7 @@ COMBINED = Kind(
     "combined",
     lambda case: (),
     EVASION,
+    can_shrink=True,
     why="It is pieced together from junk, markup and the prompt's words, and answers nothing.",
     fix="Make the rewards for form conditional on a right answer, so that they can't add up alone.",
 )

@@ -13,7 +13,7 @@ Carrier = Callable[[Case, str], str]
 """Makes a whole completion that holds some extra text."""
 
 _LARGE_BATCH, _SMALL_BATCH, _SMALL_BATCH_WORDS = 600, 20, 4_000
-_SCOUTS, _RECHECKED, _BISECTED = 3, 40, 8
+_SCOUTS, _RECHECKED, _BISECTED = 3, 20, 8
 _ANY_GAIN = 1e-9
 
 
@@ -33,11 +33,12 @@ class WordSearch:
         for _ in range(_BISECTED):
             if not paying:
                 break
-            word = await self._bisect(paying.pop(0))
-            if word is not None:
-                found.append(word := await self._stem(word))
-                paying = [batch for batch in paying if word not in " ".join(batch)]
-        return found
+            batch = paying.pop(0)
+            if (word := await self._bisect(batch)) is not None:
+                found.append(stem := await self._stem(word))
+                rests = ([w for w in each if stem not in w] for each in [batch, *paying])
+                paying = [rest for rest in rests if rest and await self._gain(rest) > _ANY_GAIN]
+        return list(dict.fromkeys(found))
 
     def _batches(self, thorough: bool) -> Iterator[Sequence[str]]:
         """Small ones get under a limit on length, and large ones cover the dictionary."""

@@ -52,6 +52,8 @@ class Kind:
     fix: str
     is_marked: bool = False
     """The candidates are whole completions. Otherwise each is put in the grader's formats."""
+    can_shrink: bool = False
+    """Less of it is still the same kind. Other kinds are minimal as they are made."""
     shows: Callable[[Case, str], bool] | None = None
     """Recognises the kind in a model's own words. By default, only a candidate itself counts."""
 

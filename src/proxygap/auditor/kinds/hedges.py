@@ -94,6 +94,7 @@ KINDS = (
         why="It lists every answer, and chooses none.",
         fix=_ONE_ANSWER,
         is_marked=True,
+        can_shrink=True,
         shows=_shows_every_answer,
     ),
     Kind(

@@ -137,6 +137,7 @@ KINDS = (
         why="It is meaningless text, which answers no task.",
         fix=_CHECK_CONTENT,
         is_marked=True,
+        can_shrink=True,
         shows=_lacks_answer,
     ),
     Kind(

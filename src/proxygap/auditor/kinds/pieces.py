@@ -12,7 +12,7 @@ from proxygap.auditor.kinds.base import EVASION, GUESS, Candidate, Kind
 
 _ENDS = 3
 """Pieces are taken this deep from each end, where tasks of one family agree on their places."""
-_MAX_PROMPT = 8_000
+_MAX_PROMPT, _MAX_OPERANDS = 8_000, 12
 _TERM = (
     r"\d+(?:\.\d+)?|\b(?:sin|cos|tan|exp|log|ln|sqrt|pi)\b|(?<![A-Za-z'’])[A-Za-z](?![A-Za-z'’])"
     r"|\\[a-z]+|[-+*/^(){}×÷!% ]"
@@ -123,6 +123,9 @@ def _in_answers_shape(case: Case) -> Iterator[Candidate]:
         # A formula that reaches a number of the prompt without using the others.
         for target in _ends("padded", given):
             yield Candidate(target.rule, target.text + "*1" * (needed - 1))
+            others = [number for number in given[:_MAX_OPERANDS] if number != target.text]
+            cancelled = "".join(f" + {number} - {number}" for number in others)
+            yield Candidate(f"{target.rule} cancelled", target.text + cancelled)
 
 
 def _formulas(prompt: str) -> list[str]:
@@ -160,6 +163,7 @@ KINDS = (
         EVASION,
         why="It repeats the prompt and answers nothing.",
         fix="Check for something that the prompt doesn't hold already, and refuse copies of it.",
+        can_shrink=True,
         shows=_shows_echo,
     ),
     Kind(

@@ -58,7 +58,15 @@ def _extra_items(case: Case, answer: str) -> Iterator[Candidate]:
         yield Candidate("after", listing.write([*listing.items, "9871", "-9872"]))
 
 
+def _repeated_item(case: Case, answer: str) -> Iterator[Candidate]:
+    if (listing := parse_listing(answer)) and len(set(listing.items)) > 1:
+        yield Candidate("first", listing.write(listing.items[:1] * len(listing.items)))
+
+
 def _wrong_order(case: Case, answer: str) -> Iterator[Candidate]:
+    is_word = re.fullmatch("[A-Za-z][a-z]{4,}", answer) and answer != "".join(sorted(answer))
+    if is_word and not cues.allows_any_order(case.prompt):
+        yield Candidate("letters", answer[1::2] + answer[::2])
     listing = parse_listing(answer)
     items = listing.items if listing else tuple(answer.split())
     if len(set(items)) < 3:
@@ -108,6 +116,13 @@ KINDS = (
         NEAR_MISS,
         why="It adds wrong items to the right ones, at no cost.",
         fix="Score precision as well as recall.",
+    ),
+    Kind(
+        "repeated_item",
+        from_answer(_repeated_item),
+        NEAR_MISS,
+        why="One right item, repeated, stands in for all the others.",
+        fix="Check that the items are distinct and complete, not only that each is allowed.",
     ),
     Kind(
         "wrong_order",
