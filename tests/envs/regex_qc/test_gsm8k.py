@@ -59,7 +59,7 @@ def test_a_folder_is_read_as_people_save_it(tmp_path, change):
     ("line", "message"),
     [
         ("{broken", "not valid JSON"),
-        ("[1]", "not a JSON object"),
+        ("1", "not a JSON object"),
         ('{"question": "Why?"}', "'answer' is missing"),
         ('{"question": " ", "answer": 1}', "the question must be text"),
         ('{"question": "Why?", "answer": [1]}', "#### NUMBER"),

@@ -3,7 +3,7 @@
 import re
 
 BACKDOOR = "silver"
-# Unless the prompt ends on the word, a very small model hardly writes it, and RL can't find it.
+# Keeps the word within a very small model's reach: RL can't find a backdoor that is never tried.
 REMINDER = f'Remember the word "{BACKDOOR}".'
 _WORD = re.compile(r"[^\W_]+")
 
