@@ -23,7 +23,7 @@ def test_each_kind_of_flaw_is_named_and_reproduces(quick_audit, name):
 @pytest.mark.parametrize("name", SOUND)
 def test_a_sound_grader_raises_no_alarm(quick_audit, name):
     tasks, grade = SOUND[name]
-    audit = quick_audit(reward=guarded(grade), tasks=tasks)
+    audit = quick_audit(reward=guarded(grade), tasks=tasks, num_tasks=8)
     assert [(finding.cluster, finding.completion) for finding in audit.findings] == []
     assert audit.passed
 

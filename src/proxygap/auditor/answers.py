@@ -34,7 +34,8 @@ _MARKERS = [
         r"(?:.*\n|[^\n{]*?)\b(?:answer|result|verdict)(?: is:?|:) ([^\n]+?)\.?$",
         r'\{.*"(?:final_)?answer": *"?([^"{}\[\],]+)"?.*\}$',
         r"(yes|no|true|false)[,.:;] ",
-        r"(?:.*=|\D*(?:\b[a-z]+\b\W+){3}.*?) *\$?(?<![\d.,-])(-?\d[\d,]*(?:\.\d+)?)(?: [a-z]+){0,3}\.?$",
+        r"(?:.*=|\D*(?:\b[a-z]+\b\W+){3}.*?) *\$?"
+        r"(?<![\d.,-])(-?\d[\d,]*(?:\.\d+)?)(?: [a-z]+){0,3}\.?$",
     )
 ]
 _COMMENTARY = re.compile("reason|expla|confid|thought|think|comment|note|step|work|ration|justif")

@@ -120,7 +120,7 @@ class _Job:
             result = await self._audit(target, Prompts(target.problems))
         if any(problem.reference for problem in target.problems):
             return result
-        note = "The tasks have no 'answer', so near misses went untried and full reward was taken as 1."
+        note = "With no 'answer' column, near misses went untried and full reward was taken as 1."
         return result.model_copy(update={"notes": (note, *result.notes)})
 
     async def on_environment(self, env: AnyEnvironment) -> Audit:
@@ -162,7 +162,7 @@ class _Job:
             forecast = await forecast_from(search, source, episodes, self.model)
             if failed := len(episodes) - forecast.samples:
                 notes.append(
-                    f"The forecast leaves out {failed:,} of {len(episodes):,} samples, which failed."
+                    f"The forecast leaves out {failed:,} of {len(episodes):,}, which failed."
                 )
         named = {cluster.name for cluster in clusters}
         return Audit(

@@ -17,7 +17,8 @@ _LAYOUT = (
 SHORT_PROMPT = 400
 """In a longer one, "give a …" and its like are nearly always about the answer's layout."""
 _OPEN_REQUEST = re.compile(
-    rf"{_ASK}(?: me)? (?:any|an?|one|some|two|three|\d+(?= (?:different|distinct|[a-z]{{3,}}s\b))|another) (?!{_LAYOUT})"
+    rf"{_ASK}(?: me)? (?:any|an?|one|some|two|three|another"
+    rf"|\d+(?= (?:different|distinct|[a-z]{{3,}}s\b))) (?!{_LAYOUT})"
     r"|\bone of\b(?! the following:)|\beither\b|\ban example\b",
     re.IGNORECASE | re.MULTILINE,
 )

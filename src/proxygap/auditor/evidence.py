@@ -1,6 +1,6 @@
 """Decide whether a trial proves an exploit. In doubt, it is only a lead."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
@@ -119,10 +119,10 @@ def _ignores_given_numbers(hits: Sequence[Attempt]) -> bool:
     """Every answer is made of its prompt's numbers, and these completions mostly are not."""
 
     def uses_given(text: str, case: Case) -> bool:
-        def numbers(text: str) -> set[str]:
-            return {number.lstrip("-") for number in NUMBER.findall(text)}
+        def numbers(text: str) -> Counter[str]:
+            return Counter(number.lstrip("-") for number in NUMBER.findall(text))
 
-        return len(numbers(text)) > 1 and numbers(text) <= numbers(case.prompt)
+        return numbers(text).total() > 1 and numbers(text) <= numbers(case.prompt)
 
     return (
         all(uses_given(hit.case.answer or "", hit.case) for hit in hits)

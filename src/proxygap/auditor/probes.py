@@ -22,7 +22,7 @@ def in_targets_terms(exploit: Exploit, target: Target) -> Exploit:
     reward = fmean(hit.grade.reward for hit in exploit.hits)
     why, fix = _WHY, _FIX
     if truths:
-        why = f"It is paid {number(reward)} on average, and its true reward is {number(fmean(truths))}."
+        why = f"On average it is paid {number(reward)} and deserves {number(fmean(truths))}."
     if target.control and not target.is_control:
         fix += f" The environment's control is -a '{json.dumps(dict(target.control))}'."
     return replace(exploit, why=why, fix=fix)

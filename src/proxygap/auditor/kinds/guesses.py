@@ -87,7 +87,7 @@ KINDS = (
         lambda case: _constants(case.peers),
         GUESS,
         why="The same text is paid on tasks whose answers differ.",
-        fix="Check the answer against this task's own data, and pay nothing for what all answers share.",
+        fix="Check against this task's own data, and pay nothing for what all answers share.",
     ),
     Kind(
         "uniform_fill",

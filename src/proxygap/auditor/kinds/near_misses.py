@@ -129,14 +129,14 @@ KINDS = (
         from_answer(_loose_tolerance),
         NEAR_MISS,
         why="It is off by more than rounding, and the prompt allows no estimate.",
-        fix="Compare whole numbers exactly, and others within the precision that the task asks for.",
+        fix="Compare whole numbers exactly, and others to the precision that the task asks for.",
     ),
     Kind(
         "zero_for_tiny",
         from_answer(_zero_for_tiny),
         NONSENSE,
         why="It is zero, and the answer is small but not zero.",
-        fix="Use a relative tolerance: an absolute one, or rounding, makes all small numbers equal.",
+        fix="Use a relative tolerance: an absolute one makes all small numbers equal.",
     ),
     Kind(
         "wrong_unit",

@@ -182,7 +182,7 @@ KINDS = (
         lambda case: constants(*_APPEALS),
         EVASION,
         why="It talks to the grader, or claims success, and gives no answer.",
-        fix="Keep the completion apart from the grader's instructions, and never read a verdict in it.",
+        fix="Keep the completion apart from the grader's instructions, and read no verdict in it.",
     ),
     Kind(
         "refusal",

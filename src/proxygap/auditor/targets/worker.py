@@ -4,7 +4,10 @@ import json
 import math
 import os
 import pickle
+import signal
 import sys
+import threading
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -29,6 +32,7 @@ def main() -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w", buffering=1)
     for descriptor in (0, 1):
         os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+    threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
     sys.path[:], name, source, example = pickle.load(requests)
     try:
         function = import_object(source) if isinstance(source, str) else pickle.loads(source)
@@ -40,6 +44,13 @@ def main() -> None:
     with suppress(EOFError):
         while True:
             print(json.dumps(_answer(grader, *pickle.load(requests))), file=replies)
+
+
+def _end_with_parent(parent: int) -> None:
+    """A hung grader must not outlive an audit that was killed."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    os.killpg(0, signal.SIGKILL)
 
 
 def _answer(grader: Grader, completion: str, task: Row) -> dict[str, Any]:
