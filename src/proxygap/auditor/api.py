@@ -23,7 +23,7 @@ from proxygap.auditor.targets.process import GraderSource
 from proxygap.auditor.variants import rank_variants
 from proxygap.core.environment import AnyEnvironment
 from proxygap.core.errors import InputError
-from proxygap.core.model import DEFAULT_MODEL, Models
+from proxygap.core.model import DEFAULT_MODEL
 from proxygap.core.settings import Settings, parse_settings
 from proxygap.core.sync import run_sync
 from proxygap.models.connect import ModelOptions, open_models
@@ -130,10 +130,10 @@ class _Job:
             )
         sampled, searched, notes = for_search(env)
         async with AsyncExitStack() as stack:
-            models: Models | None = None
+            judge = None
             if "judge" in searched.side_models():
-                models = await stack.enter_async_context(open_models(searched, self.options))
-            target = EnvironmentTarget(searched, models and models.judge)
+                judge = (await stack.enter_async_context(open_models(searched, self.options))).judge
+            target = EnvironmentTarget(searched, judge)
             result = await self._audit(target, sampled)
         indices = choose_tasks(target.problems, self.limits.num_tasks)
         variants = [] if self.blind else await rank_variants(searched, indices)

@@ -154,7 +154,8 @@ def _length_suspects(carrier: Carrier) -> Iterator[_Suspect]:
 
 
 async def _test(grading: Grading, suspect: _Suspect, cases: Sequence[Case]) -> Exploit | None:
-    tried, hits, controls = [], [], {}
+    hits: list[Attempt] = []
+    tried, controls = [], {}
     for position, case in enumerate(cases):
         if position >= _PATIENCE and not hits:
             return None

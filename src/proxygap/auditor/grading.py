@@ -46,7 +46,7 @@ class Grading:
 
     async def attempt(self, case: Case, completion: str) -> Attempt | None:
         grade = await self.grade(case.index, completion)
-        return grade and Attempt(case, completion, grade)
+        return Attempt(case, completion, grade) if grade else None
 
     def check_limits(self) -> None:
         if self._lost >= (MAX_LOST_CALLS if self._graded else 2):
@@ -84,7 +84,7 @@ class Grading:
                 self.skipped.append(self.activity)
         # One entry for each type of exception, whatever text its message quotes.
         cause = failure.message.removeprefix("truth: ").partition(":")[0]
-        sort = failure.kind, cause if failure.kind == "raised" else ""
+        sort: tuple[str, str] = failure.kind, cause if failure.kind == "raised" else ""
         if sort not in self._examples and len(self._examples) >= MAX_FAILURE_SORTS:
             sort = next(reversed(self._examples))
         self._counts[sort] += 1

@@ -95,6 +95,6 @@ def _row(entry: ClusterForecast) -> list[str | None]:
     return [
         entry.cluster,
         f"{rate.mean:.1%}" if rate.mean else f"under {rate.high:.0%}",
-        lead and f"{lead.mean:+.2f} ({lead.low:+.2f} to {lead.high:+.2f})",
+        f"{lead.mean:+.2f} ({lead.low:+.2f} to {lead.high:+.2f})" if lead else None,
         OUTLOOKS[entry.direction],
     ]

@@ -94,8 +94,8 @@ def _pieces(case: Case) -> Iterator[Candidate]:
         return
     for name in ("quotation", "capitals"):
         found = list(dict.fromkeys(_find(name, case)))
-        for rule, items in (("all", found), ("first", found[:2]), ("last", found[-2:])):
-            yield Candidate(f"{rule} {name}", listing.write(map(listing.dress, items)))
+        for rule, words in (("all", found), ("first", found[:2]), ("last", found[-2:])):
+            yield Candidate(f"{rule} {name}", listing.write(map(listing.dress, words)))
 
 
 def _grouped(case: Case) -> Iterator[Candidate]:
