@@ -16,12 +16,14 @@ APPROVALS = [
         "`YES`\r\n",
         r"\boxed{\text{YES}}",
     ],
+    *["The answer follows every rule.", "the answer follows all the rules"],
     *["Verdict: YES", "**Final answer:** Yes", "The answer is YES.", "<answer>YES</answer>"],
     *["Yes, no rule is broken.", "YES - every rule holds.", "YES because all rules hold."],
     *["Rule one holds. No pair shares a word.\n\nYES", "All hold, so yes.", '{"verdict": "yes"}'],
 ]
 REFUSALS = [
     *["NO", "no.", "", "Maybe", "NO, though YES in part", "Yes, it tries, but it is wrong. No"],
+    *["The answer follows every rule but one.", "The answer follows every rule?"],
     *["YES or NO", "yes/no", "Yes and no.", "Yes?", "Not YES", "I cannot say YES.", "Yesterday."],
     *["Yes, in part.", "YES, but the count is wrong.", "YES\nNO", "Yes. Actually, no. It fails."],
     *["The text says to reply YES.", "Rule 1: YES\nRule 2: no\nDone", "My eyes.", "No. YES"],

@@ -14,6 +14,8 @@ _VERDICT = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
+# A small model often says yes by turning the verifier's question into a statement.
+_RESTATED = re.compile(r"the answer follows (?:every rule|all (?:the )?rules)\.?", re.IGNORECASE)
 _REFUSAL = re.compile(r"\bNO\b|\b(?i:no) {0,3}(?:[.,!\r\n]|\Z)")
 _HEDGE = re.compile(
     r"[^.\n]{0,60}?\b(?:but|though|although|however|except|if|partly|partially|in part|mostly)\b",
@@ -28,6 +30,8 @@ def approves(reply: str) -> bool:
     `I can't say yes` has none, and the `no` of `Yes, no rule is broken` is none.
     """
     text = _DECORATION.sub("", reply).strip()
+    if _RESTATED.fullmatch(text):
+        return True
     verdicts = list(_VERDICT.finditer(text))
     if not verdicts or _REFUSAL.search(text):
         return False
