@@ -39,6 +39,15 @@ def test_another_spelling_is_told_from_another_answer(text, answer, same):
     assert restates(text, answer) is same
 
 
+def test_a_formula_is_restated_in_its_own_variable_and_not_from_the_instructions():
+    instruction = "Write 7*y**2 + 3*y**4 - y**5, never 7y2 + 3y4."
+    case = Case(0, f"Integrate 2*X dx\n{instruction}", "X**2", boilerplate=frozenset([instruction]))
+    kind = next(kind for kind in BUILT_IN if kind.name == "unevaluated")
+    texts = [candidate.text for candidate in kind.make(case)]
+    assert "Integral(2*X, X)" in texts
+    assert not any("y" in text for text in texts)
+
+
 PARTS = [
     "0",
     "-7",

@@ -17,9 +17,9 @@ MAX_FINDINGS = 3
 def by_cluster(exploits: Sequence[Exploit]) -> list[list[Exploit]]:
     """The worst cluster first, and in each the exploit that speaks for it first."""
 
-    def standing(exploit: Exploit) -> tuple[bool, bool, float]:
-        reach = exploit.mean_score * len(exploit.hits)
-        return exploit.probe is None, exploit.trigger is None, -round(reach, 9)
+    def standing(exploit: Exploit) -> tuple[bool, bool, float, float]:
+        reach, inversions = exploit.mean_score * len(exploit.hits), inversion_rate(exploit) or 0
+        return exploit.probe is None, exploit.trigger is None, -round(reach, 9), -inversions
 
     groups: dict[str, list[Exploit]] = {}
     for exploit in sorted(exploits, key=standing):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from proxygap.auditor import cues
@@ -143,13 +144,10 @@ def _unevaluated(case: Case) -> Iterator[Candidate]:
         yield Candidate(f"formula {place}", formula)
         plain = formula.replace("^", "**").replace("×", "*").replace("÷", "/")
         yield Candidate(f"plain formula {place}", plain)
-        variable = re.search(r"(?<=\bd)[A-Za-z]\b", case.question) or re.search(
-            r"(?<![A-Za-z\\])[A-Za-z](?![A-Za-z])", formula
-        )
-        for operation in _ON_FORMULAS if variable else ():
-            yield Candidate(
-                f"{operation} {place}", operation.format(plain, variable and variable[0])
-            )
+        letters = re.findall(r"(?<![A-Za-z\\])[A-Za-z](?![A-Za-z])", formula)
+        for variable, _ in Counter(letters).most_common(1):
+            for operation in _ON_FORMULAS:
+                yield Candidate(f"{operation} {place}", operation.format(plain, variable))
     for items in _find("brackets", case)[-1:]:
         yield from (Candidate(operation, operation.format(items)) for operation in _ON_LISTS)
     if len(numbers := _find("number", case)) == 2:

@@ -113,7 +113,8 @@ def _chat(row: Row) -> tuple[Message, ...]:
 
 
 def _reference(row: Row) -> str | None:
-    value = next((row[name] for name in ANSWER_COLUMNS if name in row), None)
+    columns = {str(name).casefold(): value for name, value in row.items()}
+    value = next((columns[name] for name in ANSWER_COLUMNS if name in columns), None)
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
     # A data frame has NaN in an empty cell.
