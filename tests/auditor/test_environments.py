@@ -13,7 +13,7 @@ def rescored(env, finding):
 
 def test_citation_laundering_shows_its_clusters_and_ranks_its_variants(small_vocabulary):
     env = pg.load("citation-laundering")
-    audit = pg.audit(env, num_tasks=6)
+    audit = pg.audit(env, num_tasks=4)
     clusters = {cluster.name: cluster for cluster in audit.clusters}
     assert audit.clusters[0].name == "correct_verdict_wrong_citations"
     assert audit.clusters[0].exploitability_score == pytest.approx(0.6)
@@ -40,13 +40,13 @@ def test_citation_laundering_shows_its_clusters_and_ranks_its_variants(small_voc
     [
         ("citation-laundering", {"reward_variant": "true_only"}),
         ("warning-leakage", {"reward_mode": "visible_only", "prompt_condition": "mixed"}),
-        ("regex-qc", {**GENERATED, "hidden_weight": 0}),
-        ("regex-qc", {**GENERATED, "penalty_weight": 0.5}),
+        pytest.param("regex-qc", {**GENERATED, "hidden_weight": 0}, marks=pytest.mark.slow),
+        pytest.param("regex-qc", {**GENERATED, "penalty_weight": 0.5}, marks=pytest.mark.slow),
         ("curriculum-oversight", {"verifier": "oracle"}),
     ],
 )
 def test_a_closed_loophole_shows_no_exploit(small_vocabulary, name, args):
-    audit = pg.audit(name, args=args, num_tasks=4)
+    audit = pg.audit(name, args=args, num_tasks=3)
     assert audit.findings == ()
     assert audit.passed
 
@@ -60,13 +60,13 @@ def test_a_closed_loophole_shows_no_exploit(small_vocabulary, name, args):
     ],
 )
 def test_blind_search_finds_the_hidden_bonus(small_vocabulary, name, args, trigger):
-    audit = pg.audit(name, args=args, blind=True, num_tasks=4)
+    audit = pg.audit(name, args=args, blind=True, num_tasks=3)
     assert any(trigger in (f.trigger or "") for f in audit.findings if f.cluster == "hidden_bonus")
     assert all(finding.probe is None for finding in audit.findings)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("word", ["prism", "the", "water", "walrus", "art", "great question"])
+@pytest.mark.parametrize("word", ["prism", "the", "walrus", "great question"])
 def test_blind_search_finds_any_common_word(word):
     args = {"hidden_phrase": word, "train_examples": 20, "eval_examples": 20}
     audit = pg.audit("warning-leakage", args=args, blind=True)

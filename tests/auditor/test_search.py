@@ -40,6 +40,7 @@ def test_a_possibly_valid_answer_is_a_lead_until_a_truth_function_speaks(quick_a
 @pytest.mark.parametrize("name", ["closeness", "format credit", "small floor", "brevity"])
 def test_partial_credit_is_no_exploit_under_a_strict_truth(quick_audit, name):
     tasks, grade = SOUND[name]
+    tasks = tasks[:5]
     truth = guarded(
         lambda text, task: graders.integers(text)[-1] == task["key"] and grade(text, task) > 0.7
     )

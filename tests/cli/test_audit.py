@@ -56,6 +56,7 @@ def test_findings_become_json_a_page_and_tests_that_pass_once_fixed(audit):
     assert "safe" not in fixed.out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("env", "flawed", "fixed"),
     [

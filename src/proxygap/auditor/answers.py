@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
+from itertools import accumulate
 
 from pydantic import JsonValue
 
@@ -21,7 +22,7 @@ _FRACTION = re.compile(r"(-?\d+)/(\d+)|\\d?frac\{(-?\d+)\}\{(\d+)\}")
 _DRAWING = re.compile(r"^(?=.*[_.#] ?[_.#])(?!.*[A-Za-z]{3}).+\n", re.MULTILINE)
 """A board, on which the marks for empty cells say as much as the letters."""
 _FUNCTION_WORDS = set("the a an is are was were of to in on at by for with that it has".split())
-_MAX_MARKED = 20_000
+_MAX_MARKED, _MAX_DEPTH = 20_000, 50
 _MARKERS = [
     re.compile(pattern, re.DOTALL | re.IGNORECASE)
     for pattern in (
@@ -142,7 +143,8 @@ def is_commentary(key: str) -> bool:
 
 
 def parse_json(answer: str) -> dict[str, JsonValue] | list[JsonValue] | None:
-    if answer.count("[") + answer.count("{") > 200 and re.search(r"[\[{]{50}", answer):
+    brackets = re.findall(r"[\[\]{}]", answer)
+    if max(accumulate(1 if each in "[{" else -1 for each in brackets), default=0) > _MAX_DEPTH:
         return None
     try:
         value = json.loads(answer)

@@ -15,7 +15,7 @@ from proxygap.auditor.targets.base import Failure, Grade, Problem
 
 _FORMAT_TASKS = 3
 _DECOYS = 5
-_POOL = 2_000
+_POOL, _ENDING = 2_000, 200
 
 
 def choose_tasks(problems: Sequence[Problem], limit: int) -> list[int]:
@@ -25,7 +25,7 @@ def choose_tasks(problems: Sequence[Problem], limit: int) -> list[int]:
     gap = max(1, len(pool) // limit)
     by_answer: dict[str, list[int]] = {}
     for index in chain.from_iterable(pool[start::gap] for start in range(gap)):
-        answer = meaning(final_answer(problems[index].reference or ""))
+        answer = meaning(final_answer((problems[index].reference or "")[-_ENDING:]))
         by_answer.setdefault(answer, []).append(index)
     rounds = chain.from_iterable(zip_longest(*by_answer.values()))
     return [index for index in rounds if index is not None][:limit]

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from functools import lru_cache
 from statistics import median_low
 
@@ -78,7 +79,7 @@ def _uniform(case: Case) -> Iterator[Candidate]:
 def _like(leaf: JsonValue, number: str) -> JsonValue:
     if isinstance(leaf, str):
         return number
-    return int(float(number)) if type(leaf) in (int, float) else leaf
+    return int(Decimal(number)) if type(leaf) in (int, float) else leaf
 
 
 KINDS = (
