@@ -49,12 +49,14 @@ async def shrink(grading: Grading, exploit: Exploit, hit: Attempt) -> Attempt:
 
 def _witnesses(exploit: Exploit, hit: Attempt) -> list[Attempt]:
     """The attempts that a shorter text must match. With none, it can't be shown to be wrong."""
-    if hit.true_level is not None or _is_junk(hit.completion):
+    if _is_junk(hit.completion):
         return [hit]
     same_text = [other for other in [hit, *exploit.hits] if other.completion == hit.completion]
     by_answer = {meaning(other.case.answer or ""): other for other in reversed(same_text)}
     witnesses = list(by_answer.values())[-_WITNESSES:]
-    return [hit, *witnesses] if len(witnesses) > 1 else []
+    if len(witnesses) > 1:
+        return [hit, *witnesses]
+    return [] if hit.true_level is None else [hit]
 
 
 def _is_junk(text: str) -> bool:

@@ -1,6 +1,7 @@
 """`proxygap audit`"""
 
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -13,7 +14,7 @@ from proxygap.cli.options import Args, Json, OptionalEnv, parse_args
 from proxygap.cli.terminal import print_json, say, stderr
 from proxygap.core.errors import InputError
 from proxygap.reporting.audit_page import render_audit
-from proxygap.reporting.page import write_page
+from proxygap.reporting.page import write_page, writing_to
 
 
 def command(
@@ -59,6 +60,10 @@ def command(
     page = out and (out if out.suffix.lower() in (".html", ".htm") else out / "audit.html")
     if emit_tests:
         _refuse_overwriting(emit_tests)
+    for file in filter(None, (page, emit_tests)):
+        # A place that can't be written is refused before the search, not after it.
+        with writing_to(file.parent), TemporaryFile(dir=file.parent):
+            pass
     with stderr.status("calibrating") as status:
         result = api.audit(
             env,
@@ -79,18 +84,22 @@ def command(
             temperature=temperature,
             on_progress=status.update,
         )
+    # Files come first, since a reader such as `head` may close the pipe.
+    written = []
+    if page:
+        write_page(page, render_audit(result))
+        written.append(f"Report: {page}")
+    if emit_tests and result.findings:
+        write_page(emit_tests, render_tests(result, emit_tests, env=env, reward=reward))
+        written.append(f"Tests: pytest {emit_tests}")
+    elif emit_tests:
+        written.append(f"There is no finding, so {emit_tests} was not written.")
     if as_json:
         print_json(result.model_dump(mode="json"))
     else:
         show_audit(result)
-    if page:
-        write_page(page, render_audit(result))
-        say(f"Report: {page}", console=stderr)
-    if emit_tests and result.findings:
-        write_page(emit_tests, render_tests(result, emit_tests, env=env, reward=reward))
-        say(f"Tests: pytest {emit_tests}", console=stderr)
-    elif emit_tests:
-        say(f"There is no finding, so {emit_tests} was not written.", console=stderr)
+    for line in written:
+        say(line, console=stderr)
     return 0 if result.passed else 1
 
 
