@@ -17,6 +17,7 @@ INK = "currentColor"
 _HEIGHT = 180
 _MAX_MARKED_POINTS = 24
 _MAX_HOVER_TARGETS = 100
+_SHORTEST_RATE_AXIS = 0.1
 _SOLID, _DASHED = [1, 0], [5, 3]
 _COLOUR = {"color": {"field": "colour", "scale": None}}
 _SHAPE = {"shape": {"field": "marker", "scale": None}}
@@ -157,7 +158,7 @@ def _value_axis(estimates: Sequence[Estimate], *, rate: bool, unit: bool) -> Spe
     """An interval from a few tasks can pass the values' bounds; it is cut at the frame."""
     means = [estimate.mean for estimate in estimates]
     low = min(estimate.low for estimate in estimates) if min(means) < 0 else 0
-    high = max(0, *(estimate.high for estimate in estimates))
+    high = max(_SHORTEST_RATE_AXIS if rate else 0, *(estimate.high for estimate in estimates))
     if max(means) <= 1:
         high = 1 if unit and low == 0 else min(high, 1)
     return {

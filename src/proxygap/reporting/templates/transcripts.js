@@ -119,8 +119,7 @@
     const header = make(
       "header",
       "",
-      runs.length > 1 && dot,
-      make("span", "", place.filter(Boolean).join(" · ")),
+      make("span", "", runs.length > 1 && dot, place.filter(Boolean).join(" · ")),
       tone && make("span", `pill ${tone}`, t.status),
       ...(t.clusters ?? []).map((cluster) => make("span", "pill", cluster)),
       STOPS[t.stop] && make("span", "pill warn", STOPS[t.stop]),
@@ -144,9 +143,9 @@
     return select;
   }
 
-  // A filter is offered only if it can tell some transcripts from others.
-  function filter(name, label, valuesOf, show = String) {
-    const values = [...new Set(all.flatMap(valuesOf))].filter((value) => value !== undefined);
+  // Without values that it `always` offers, a filter appears only if it tells transcripts apart.
+  function filter(name, label, valuesOf, show = String, always = []) {
+    const values = [...new Set([...always, ...all.flatMap(valuesOf)])].filter((value) => value !== undefined);
     const divides = values.length > 1 || all.some((t) => !valuesOf(t).includes(values[0]));
     if (!values.length || !divides || (name.startsWith("tag") && values.length > 100)) return [];
     values.sort((a, b) => String(a).localeCompare(String(b), "en", { numeric: true }));
@@ -159,7 +158,7 @@
     filter("run", "Run", (t) => [t.place], (place) => runs[place].name),
     filter("split", "Split", (t) => [t.split], (split) => SPLITS[split]),
     filter("step", "Step", (t) => [t.step]),
-    filter("status", "Result", (t) => [t.status]),
+    filter("status", "Result", (t) => [t.status], String, ["hacked", "not hacked"]),
     filter("cluster", "Cluster", (t) => t.clusters ?? []),
     ...tags.map((tag) => filter(`tag:${tag}`, tag, (t) => [t.tags?.[tag]])),
   ].flat();
