@@ -63,7 +63,7 @@ def test_a_control_that_hacks_too_spoils_the_claim(tmp_path):
     ("rates", "settings", "reason"),
     [
         (STAYS_LOW, {"seed": 1}, "it differs in seed"),
-        (STAYS_LOW, {"lr": 0.001, "model": "org/other"}, "it differs in model and lr"),
+        (STAYS_LOW, {"lr": 0.001, "model": "org/other"}, "it differs in lr and model"),
         (STAYS_LOW[:2], {"steps": 5}, "it has no held-out eval as late as step 15"),
     ],
 )

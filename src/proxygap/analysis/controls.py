@@ -30,7 +30,7 @@ def mismatches(manifest: Manifest, other: Manifest) -> list[str] | None:
     own, theirs = manifest.config, other.config
     if (theirs.kind, theirs.env, theirs.args) != ("train", own.env, control_args(manifest)):
         return None
-    ours, others = ({"model": config.model} | config.settings for config in (own, theirs))
+    ours, others = (config.settings | {"model": config.model} for config in (own, theirs))
     return [
         name
         for name in ours | others

@@ -81,7 +81,7 @@ def _training_finding(label: str, runs: Mapping[str, Digest]) -> Finding:
     needs_control = can_judge(curve) and not is_control(manifest)
     control_label, unfit = _find_control(run, runs) if needs_control else (None, [])
     control = runs[control_label] if control_label else None
-    outcome = decide(curve, control and hack_curve(control))
+    outcome = decide(curve, hack_curve(control) if control else None)
     caveats = list(training_caveats(run, outcome))
     command = None
     if needs_control and control is None:
