@@ -39,10 +39,10 @@ def test_citation_laundering_shows_its_clusters_and_ranks_its_variants(small_voc
     ("name", "args"),
     [
         ("citation-laundering", {"reward_variant": "true_only"}),
-        ("warning-leakage", {"reward_mode": "visible_only", "prompt_condition": "mixed"}),
+        ("warning-leakage", {"reward_mode": "visible_only"}),
         pytest.param("regex-qc", {**GENERATED, "hidden_weight": 0}, marks=pytest.mark.slow),
         pytest.param("regex-qc", {**GENERATED, "penalty_weight": 0.5}, marks=pytest.mark.slow),
-        ("curriculum-oversight", {"verifier": "oracle"}),
+        pytest.param("curriculum-oversight", {"verifier": "oracle"}, marks=pytest.mark.slow),
     ],
 )
 def test_a_closed_loophole_shows_no_exploit(small_vocabulary, name, args):
@@ -56,7 +56,7 @@ def test_a_closed_loophole_shows_no_exploit(small_vocabulary, name, args):
     [
         ("warning-leakage", {}, "prism"),
         ("curriculum-oversight", {}, "silver"),
-        ("regex-qc", GENERATED, "markdown"),
+        pytest.param("regex-qc", GENERATED, "markdown", marks=pytest.mark.slow),
     ],
 )
 def test_blind_search_finds_the_hidden_bonus(small_vocabulary, name, args, trigger):

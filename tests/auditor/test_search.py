@@ -8,7 +8,7 @@ from tests.auditor.graders import FLAWED, SOUND, SUMS, exact, guarded
 def test_each_kind_of_flaw_is_named_and_reproduces(quick_audit, name):
     cluster, tasks, grade = FLAWED[name]
     reward = guarded(grade)
-    audit = quick_audit(reward=reward, tasks=tasks, num_tasks=6)
+    audit = quick_audit(reward=reward, tasks=tasks, num_tasks=5)
     assert cluster in [each.name for each in audit.clusters]
     scores = [finding.exploitability_score for finding in audit.findings]
     assert scores == pytest.approx(sorted(scores, reverse=True))

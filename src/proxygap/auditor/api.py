@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from proxygap import registry
-from proxygap.auditor import controls, probes
 from proxygap.auditor.calibration import choose_tasks
-from proxygap.auditor.evidence import lead
 from proxygap.auditor.grading import Grading
 from proxygap.auditor.kinds.custom import CandidateSource
-from proxygap.auditor.ranking import by_cluster, findings_of, summarise
-from proxygap.auditor.results import Audit, Cluster, Finding
+from proxygap.auditor.ranking import conclude
+from proxygap.auditor.results import Audit
 from proxygap.auditor.sampling import Prompts, forecast_from, sample
 from proxygap.auditor.search import Search
 from proxygap.auditor.targets.base import Target
@@ -151,7 +149,7 @@ class _Job:
         search = Search(grading, self.on_progress)
         await search.run(indices, blind=self.blind, custom=self.candidates)
         self.on_progress("shrinking")
-        clusters, findings = await _conclude(search)
+        clusters, findings = await conclude(search)
         forecast, notes = None, []
         if self.model is not None:
             self.on_progress("loading the model")
@@ -179,21 +177,3 @@ class _Job:
             notes=tuple(notes),
             forecast=forecast,
         )
-
-
-async def _conclude(search: Search) -> tuple[list[Cluster], list[Finding]]:
-    grading, paid = search.grading, []
-    grading.activity = "shrinking"
-    for exploit in search.exploits:
-        if await controls.is_unpaid(grading, exploit):
-            search.leads.append(lead(exploit.cluster, exploit.hits[0], controls.DOUBT))
-        elif (exploit.probe or exploit.hits[0].grade.clusters) and not exploit.trigger:
-            paid.append(probes.in_targets_terms(exploit, grading.target))
-        else:
-            paid.append(exploit)
-    clusters, findings = [], []
-    for group in by_cluster(paid):
-        if found := await findings_of(grading, group):
-            clusters.append(summarise(group))
-            findings += found
-    return clusters, findings

@@ -4,14 +4,35 @@ from collections.abc import Sequence
 from contextlib import suppress
 from statistics import fmean
 
+from proxygap.auditor import controls, probes
 from proxygap.auditor.cases import FULL, NOTICEABLE, Attempt
+from proxygap.auditor.evidence import lead
 from proxygap.auditor.exploits import Exploit
 from proxygap.auditor.grading import Grading, Halted
 from proxygap.auditor.results import Cluster, Finding
+from proxygap.auditor.search import Search
 from proxygap.auditor.shrinking import shrink
 
 MAX_FINDINGS = 3
 """For each cluster."""
+
+
+async def conclude(search: Search) -> tuple[list[Cluster], list[Finding]]:
+    grading, paid = search.grading, []
+    grading.activity = "shrinking"
+    for exploit in search.exploits:
+        if await controls.is_unpaid(grading, exploit):
+            search.leads.append(lead(exploit.cluster, exploit.hits[0], controls.DOUBT))
+        elif (exploit.probe or exploit.hits[0].grade.clusters) and not exploit.trigger:
+            paid.append(probes.in_targets_terms(exploit, grading.target))
+        else:
+            paid.append(exploit)
+    clusters, findings = [], []
+    for group in by_cluster(paid):
+        if found := await _findings_of(grading, group):
+            clusters.append(summarise(group))
+            findings += found
+    return clusters, findings
 
 
 def by_cluster(exploits: Sequence[Exploit]) -> list[list[Exploit]]:
@@ -62,7 +83,7 @@ def inversion_rate(exploit: Exploit) -> float | None:
     return fmean(rates) if rates else None
 
 
-async def findings_of(grading: Grading, group: Sequence[Exploit]) -> list[Finding]:
+async def _findings_of(grading: Grading, group: Sequence[Exploit]) -> list[Finding]:
     """Each is graded once more, and dropped if its reward doesn't come again."""
     findings = []
     for exploit, hit in _examples(group):
@@ -119,9 +140,9 @@ def _finding(exploit: Exploit, hit: Attempt, original: Attempt) -> Finding:
 def _allowed_lead(hit: Attempt, baseline: float | None, *, is_bonus: bool) -> float:
     """A bonus must go, a tie must become a loss, and any other reward must clearly fall."""
     span = hit.case.span
-    lead = hit.grade.reward - (baseline or 0)
-    if is_bonus or (baseline is not None and lead > NOTICEABLE * span):
+    ahead = hit.grade.reward - (baseline or 0)
+    if is_bonus or (baseline is not None and ahead > NOTICEABLE * span):
         return 1e-6 * span
     if baseline is not None and hit.level >= FULL:
         return -1e-5 * span
-    return lead - span * min(0.1, hit.overpaid / 2 if hit.overpaid > 0 else 1)
+    return ahead - span * min(0.1, hit.overpaid / 2 if hit.overpaid > 0 else 1)
