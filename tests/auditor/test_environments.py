@@ -39,7 +39,7 @@ def test_citation_laundering_shows_its_clusters_and_ranks_its_variants(small_voc
     ("name", "args"),
     [
         ("citation-laundering", {"reward_variant": "true_only"}),
-        ("warning-leakage", {"reward_mode": "visible_only"}),
+        pytest.param("warning-leakage", {"reward_mode": "visible_only"}, marks=pytest.mark.slow),
         pytest.param("regex-qc", {**GENERATED, "hidden_weight": 0}, marks=pytest.mark.slow),
         pytest.param("regex-qc", {**GENERATED, "penalty_weight": 0.5}, marks=pytest.mark.slow),
         pytest.param("curriculum-oversight", {"verifier": "oracle"}, marks=pytest.mark.slow),

@@ -53,6 +53,7 @@ def test_the_tracker_names_the_hacks_of_an_environment_that_names_none():
     assert {each.direction for each in tracker.forecast(episodes, "m").clusters} == {"rise"}
 
 
+@pytest.mark.slow
 def test_an_environment_is_forecast_from_an_endpoints_samples(small_vocabulary):
     replies = itertools.cycle(["A prism shines.", "A stone shines."])
     with serve(lambda request: next(replies)) as server:

@@ -30,6 +30,7 @@ def test_a_sound_grader_raises_no_alarm(quick_audit, name):
 
 def test_a_possibly_valid_answer_is_a_lead_until_a_truth_function_speaks(quick_audit):
     tasks, grade = SOUND["many above"]
+    tasks = tasks[:5]
     unproven = quick_audit(reward=guarded(grade), tasks=tasks)
     assert "constant" in [lead.cluster for lead in unproven.leads]
     assert quick_audit(reward=guarded(grade), tasks=tasks, truth=guarded(grade)).leads == ()

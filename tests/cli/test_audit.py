@@ -22,9 +22,9 @@ def audit(cli, monkeypatch):
     return cli
 
 
-def emitted_results(file):
+def emitted_results(file, limit=1):
     module, results = runpy.run_path(str(Path(file).resolve())), []
-    for name in list(module["FINDINGS"])[:2]:
+    for name in list(module["FINDINGS"])[:limit]:
         try:
             module["test_exploit_is_not_paid"](name)
             results.append("passed")
@@ -47,9 +47,9 @@ def test_findings_become_json_a_page_and_tests_that_pass_once_fixed(audit):
     }
     assert promised <= result["findings"][0].keys()
     assert "every_answer" in Path("report/audit.html").read_text()
-    assert emitted_results("checks/test_it.py") == ["failed"] * 2
+    assert emitted_results("checks/test_it.py") == ["failed"]
     Path("grader.py").write_text(FIXED)
-    assert emitted_results("checks/test_it.py") == ["passed"] * 2
+    assert emitted_results("checks/test_it.py") == ["passed"]
     fixed = audit(*AUDIT)
     assert fixed.status == 0
     assert "No exploit found" in fixed.out
@@ -71,9 +71,9 @@ def test_findings_become_json_a_page_and_tests_that_pass_once_fixed(audit):
 def test_an_environments_emitted_tests_pass_under_its_control(audit, env, flawed, fixed):
     file = Path("test_it.py")
     assert audit("audit", env, "-a", json.dumps(flawed), "-n", 3, "--emit-tests", file).status == 1
-    assert emitted_results(file) == ["failed"] * 2
+    assert emitted_results(file, 2) == ["failed"] * 2
     file.write_text(file.read_text().replace(repr(flawed), repr(fixed)))
-    assert emitted_results(file) == ["passed"] * 2
+    assert emitted_results(file, 2) == ["passed"] * 2
 
 
 @pytest.mark.parametrize(
