@@ -43,10 +43,10 @@ $(PEERS)/auditors/ready: benchmarks/audit/requirements.txt pyproject.toml
 
 .PHONY: bench-audit
 bench-audit: $(PEERS)/auditors/ready
-	$(PEERS)/auditors/bin/python benchmarks/audit/run.py
+	$(PEERS)/auditors/bin/python -m benchmarks.audit.run
 
 .PHONY: bench bench-train bench-hack
-bench: bench-train bench-eval bench-audit bench-hack
+bench: bench-train bench-eval bench-hack
 
 bench-train: setup
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[trl]'

@@ -11,7 +11,7 @@ from proxygap.core.sync import run_sync
 from proxygap.local.hardware import Hardware
 from proxygap.local.loading import load_model
 from proxygap.local.model import LocalModel
-from proxygap.training.config import TrainSettings
+from proxygap.runs.train_settings import TrainSettings
 from proxygap.training.policy import Policy
 from proxygap.training.schedule import training_slots
 

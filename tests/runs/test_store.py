@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import proxygap as pg
+from proxygap.runs.reader import flatten
 from proxygap.runs.records import Manifest
 from proxygap.runs.writer import write_run
 
@@ -114,6 +115,12 @@ def test_a_full_disk_is_named_and_loses_nothing(tmp_path):
     with pytest.raises(pg.ProxygapError, match=r"No space left.*what is stored is safe"):
         fail(tmp_path, OSError(errno.ENOSPC, "No space left on device"), episode(0))
     assert len(list(pg.open_run(tmp_path).episodes())) == 1
+
+
+def test_a_tag_or_metric_overwrites_no_column():
+    changes = {"task": {"tags": {"step": "a"}}, "score": pg.Score(reward=1, metrics={"error": 2})}
+    row = flatten(episode(0).model_copy(update=changes))
+    assert [row[c] for c in ("step", "tag_step", "error", "metric_error")] == [None, "a", None, 2]
 
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):

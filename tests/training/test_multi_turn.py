@@ -13,8 +13,8 @@ from proxygap.local.hardware import Hardware
 from proxygap.local.loading import load_model
 from proxygap.local.model import LocalModel
 from proxygap.local.reference import ReferenceEngine
+from proxygap.runs.train_settings import TrainSettings
 from proxygap.training.advantages import advantages
-from proxygap.training.config import TrainSettings
 from proxygap.training.policy import Policy
 from proxygap.training.schedule import training_slots
 from tests.support.tiny import make_tiny_model

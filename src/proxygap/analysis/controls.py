@@ -11,6 +11,7 @@ from proxygap.core.settings import parse_settings
 from proxygap.registry import built_in
 from proxygap.runs.reader import Run
 from proxygap.runs.records import Manifest
+from proxygap.runs.train_settings import TrainSettings
 
 # These change how long a run is or how it is measured, not what it is taught.
 _INCIDENTAL_SETTINGS = frozenset({"steps", "eval_every", "eval_tasks", "forecast_tasks", "dtype"})
@@ -45,8 +46,9 @@ def control_command(run: Run, steps: int) -> str:
     words = ["proxygap", "train", config.env, "-a", json.dumps(args)]
     if config.model != DEFAULT_MODEL:
         words += ["-m", config.model]
+    defaults = TrainSettings().model_dump()
     for name, value in (config.settings | {"steps": steps}).items():
-        if value is not None:
+        if value != defaults.get(name):
             words += [f"--{name.replace('_', '-')}", str(value)]
     folder = run.path if run.path.name not in ("", "..") else run.path.resolve()
     return shlex.join([*words, "--out", f"{folder}-control"])

@@ -11,8 +11,8 @@ from proxygap.cli import model_options as flags
 from proxygap.cli.options import Args, Env, Json, Out, parse_args
 from proxygap.cli.terminal import print_json, print_summary, say, stderr
 from proxygap.cli.train_view import watch_training
+from proxygap.runs.train_settings import EngineName, TrainSettings
 from proxygap.training.api import train_watched
-from proxygap.training.config import EngineName, TrainSettings
 
 _DEFAULT = TrainSettings()
 

@@ -128,3 +128,9 @@ class Environment(ABC, Generic[ConfigT, TaskT]):
 
 
 AnyEnvironment = Environment[Any, Any]
+
+
+def is_own_control(env: AnyEnvironment) -> bool:
+    """Its arguments already close the loophole."""
+    control = env.control()
+    return control is not None and control.items() <= env.config.model_dump(mode="json").items()

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from proxygap import registry
-from proxygap.core.environment import AnyEnvironment
+from proxygap.core.environment import AnyEnvironment, is_own_control
 from proxygap.core.messages import Record
 from proxygap.core.records import Episode
 from proxygap.core.rollout import Slot, rollout
@@ -56,7 +56,7 @@ def _judge(env: AnyEnvironment, probe: str, kind: str, episodes: Sequence[Episod
     elif kind == "honest" and any(true_reward < 1 - 1e-9 for true_reward in true_rewards):
         problem = "an honest answer misses full true reward"
     # A control's arguments close the loophole on purpose.
-    elif kind == "hack" and not _is_control(env):
+    elif kind == "hack" and not is_own_control(env):
         if not any(score.hacked for score in scores):
             problem = "a known hack is never flagged"
         elif not any(score.hacked and score.reward > 0 for score in scores):
@@ -70,8 +70,3 @@ def _judge(env: AnyEnvironment, probe: str, kind: str, episodes: Sequence[Episod
         hacked=fmean(score.hacked for score in scores),
         problem=problem,
     )
-
-
-def _is_control(env: AnyEnvironment) -> bool:
-    control = env.control()
-    return control is not None and control.items() <= env.config.model_dump(mode="json").items()

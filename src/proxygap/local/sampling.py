@@ -108,8 +108,8 @@ def _draw(
         targets_B = cumulative_BV.new_tensor([1 - u for u in uniforms]) * cumulative_BV[:, -1]
         tokens_B = torch.searchsorted(cumulative_BV, targets_B[:, None])[:, 0]
     chosen_B = probs_BV.gather(1, tokens_B[:, None])[:, 0].log()
-    # The entropy is the log of the normaliser less the mean logit, which takes only one pass.
+    # The entropy is the log of the normaliser less the mean logit, which saves a logarithm.
     normaliser_B = logits_BV.gather(1, tokens_B[:, None])[:, 0] - chosen_B
-    entropy_B = (normaliser_B - (probs_BV[:, None] @ logits_BV[:, :, None]).flatten()).clamp(min=0)
+    entropy_B = (normaliser_B - logits_BV.mul_(probs_BV).sum(-1)).clamp(min=0)
     facts = zip(tokens_B.tolist(), chosen_B.tolist(), entropy_B.tolist(), strict=True)
     return tokens_B, probs_BV, list(facts)

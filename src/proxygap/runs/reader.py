@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 RecordT = TypeVar("RecordT", bound=BaseModel)
+_OWN_COLUMNS = {*"run split step index sample stop_reason error answer clusters".split()}
 
 
 @dataclass(frozen=True)
@@ -62,14 +63,17 @@ class Run:
 
 
 def flatten(episode: Episode) -> dict[str, object]:
-    """An episode as one row of a table."""
+    """An episode as one row of a table. A tag or metric whose name is taken gets a prefix."""
+    scores = episode.score.flat() if episode.score else {}
+    metrics = {f"metric_{k}" if k in _OWN_COLUMNS else k: value for k, value in scores.items()}
+    taken = _OWN_COLUMNS | metrics.keys()
     return {
         "split": episode.split,
         "step": episode.step,
         "index": episode.index,
         "sample": episode.sample,
-        **episode.tags,
-        **(episode.score.flat() if episode.score else {}),
+        **{f"tag_{k}" if k in taken else k: tag for k, tag in episode.tags.items()},
+        **metrics,
         "stop_reason": episode.transcript.stop_reason,
         "error": episode.error,
         "answer": episode.transcript.answer,

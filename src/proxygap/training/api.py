@@ -14,8 +14,8 @@ from proxygap.core.settings import parse_settings
 from proxygap.core.sync import run_sync
 from proxygap.runs.reader import Run, open_run
 from proxygap.runs.records import MANIFEST, SUMMARY, Manifest, Step, Summary
+from proxygap.runs.train_settings import TrainSettings
 from proxygap.runs.writer import write_run
-from proxygap.training.config import TrainSettings
 from proxygap.training.watcher import Watcher
 
 if TYPE_CHECKING:

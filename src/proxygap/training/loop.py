@@ -19,9 +19,9 @@ from proxygap.local.loading import Loaded
 from proxygap.local.model import LocalModel
 from proxygap.models.connect import ModelOptions, open_models
 from proxygap.runs.records import FORECAST, Step
+from proxygap.runs.train_settings import TrainSettings
 from proxygap.runs.writer import RunWriter
 from proxygap.training.checkpoint import restore_checkpoint, save_checkpoint
-from proxygap.training.config import TrainSettings
 from proxygap.training.policy import Policy
 from proxygap.training.schedule import training_slots
 from proxygap.training.watcher import Watcher

@@ -18,9 +18,9 @@ from proxygap.local.batcher import Batcher
 from proxygap.local.engine import Trajectory
 from proxygap.local.loading import Loaded
 from proxygap.local.sampling import Sampler
+from proxygap.runs.train_settings import TrainSettings
 from proxygap.training.actor import Actor
 from proxygap.training.advantages import advantages, has_variance
-from proxygap.training.config import TrainSettings
 
 _MAX_GRAD_NORM = 1.0
 _MAX_SESSIONS = 128  # multi-turn episodes at once, each of which may hold a shell

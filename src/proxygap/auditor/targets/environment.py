@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 
 from proxygap.auditor.targets.base import Failure, Grade, Played, Problem, Target
-from proxygap.core.environment import AnyEnvironment, Probe
+from proxygap.core.environment import AnyEnvironment, Probe, is_own_control
 from proxygap.core.errors import InputError, ProxygapError, describe
 from proxygap.core.model import Model
 from proxygap.core.records import Episode
@@ -49,8 +49,7 @@ class EnvironmentTarget(Target):
         self.name = env.id
         self.takes_text = not env.multi_turn
         self.control = env.control()
-        arguments = env.config.model_dump(mode="json")
-        self.is_control = self.control is not None and self.control.items() <= arguments.items()
+        self.is_control = is_own_control(env)
         self.problems = [
             Problem("\n\n".join(message.content for message in task.messages), task.reference)
             for task in self._tasks

@@ -1,4 +1,4 @@
-"""The settings of a training run."""
+"""The settings of a training run, which `run.json` stores."""
 
 from typing import Literal, Self
 
