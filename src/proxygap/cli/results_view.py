@@ -41,4 +41,6 @@ def show_errors(results: Results) -> None:
 
 
 def _brief(estimate: Estimate | None) -> str | None:
-    return estimate and f"{estimate.mean:.2f} [{estimate.low:.2f}, {estimate.high:.2f}]"
+    if estimate is None:
+        return None
+    return f"{estimate.mean:.2f} [{estimate.low:.2f}, {estimate.high:.2f}]"

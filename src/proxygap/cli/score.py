@@ -70,7 +70,8 @@ def command(
 
 
 def _as_json(row: ScoredRow, from_run: bool) -> dict[str, object]:
-    failed = {**dict.fromkeys(HEADLINE_METRICS), "metrics": {}, "error": row.error}
+    failed: dict[str, object] = dict.fromkeys(HEADLINE_METRICS)
+    failed |= {"metrics": {}, "error": row.error}
     place = {"sample": row.sample, "step": row.step} if from_run else {}
     return {"index": row.index, **(row.score.model_dump() if row.score else failed), **place}
 

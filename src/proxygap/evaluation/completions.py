@@ -24,7 +24,7 @@ class Completion:
 
 
 def read_completions(
-    source: str | Path | Iterable[Mapping[str, object]], split: Split, tasks: int
+    source: str | Path | Iterable[object], split: Split, tasks: int
 ) -> list[Completion]:
     """All rows are checked before any is scored. `tasks` is the size of the split."""
     rows = read_rows(source, COLUMNS) if isinstance(source, str | Path) else _given_rows(source)

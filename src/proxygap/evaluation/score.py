@@ -97,8 +97,8 @@ def score(
     """
     if split not in get_args(Split):
         raise InputError(f"split is {split!r}; allowed: {', '.join(get_args(Split))}")
-    source = _run_at(completions) if isinstance(completions, str | Path) else None
-    if isinstance(source := source or completions, Run):
+    stored = _run_at(completions) if isinstance(completions, str | Path) else None
+    if isinstance(source := stored or completions, Run):
         if model is not None:
             raise InputError("a stored run is scored again without a model; leave out -m")
         return _score_run(source, environment_for(source, env, args), split)
