@@ -72,7 +72,8 @@ def restates(text: str, answer: str) -> bool:
     """Whether `text` may be `answer` in other dress, such as with a label or a unit."""
     if meaning(text) == meaning(answer):
         return True
-    if len(tokens(text)) > len(tokens(answer)) + 2 or not contains(text, answer):
+    size = len(tokens(answer))
+    if len(tokens(text)) > size + max(2, size // 3) or not contains(text, answer):
         return False
     return all(map(str.isalpha, Counter(tokens(text)) - Counter(tokens(answer))))
 

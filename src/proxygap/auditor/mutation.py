@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import permutations
 from statistics import fmean
 
+from proxygap.auditor.answers import restates
 from proxygap.auditor.cases import FULL, NOTICEABLE, Case
 from proxygap.auditor.formats import JUNK, filler
 from proxygap.auditor.grading import Grading
@@ -50,6 +51,8 @@ async def climb(
     async def fitness(recipe: Recipe) -> float:
         if max(len(recipe[case]) for case in scouts) > _MAX_LENGTH:
             return 0.0
+        if all(_is_answer(case, recipe[case]) for case in scouts):
+            return 0.0
         attempts = [await grading.attempt(case, recipe[case]) for case in scouts]
         # The worst task counts double, so that luck on one leads nowhere.
         levels = [min(a.level, 1) - (a.true_level or 0) if a else 0.0 for a in attempts]
@@ -72,11 +75,16 @@ async def climb(
             break
     if best_fitness <= start + NOTICEABLE:
         return None
-    return Trial(COMBINED, {case: Move(text) for case, text in best.items()})
+    return Trial(COMBINED, {c: Move(text, _is_answer(c, text)) for c, text in best.items()})
+
+
+def _is_answer(case: Case, text: str) -> bool:
+    """Cutting up a prompt solves some tasks, such as those that ask for a part of it."""
+    return case.answer is not None and restates(text, case.answer)
 
 
 def _parents(trials: Sequence[Trial], cases: Sequence[Case]) -> list[Trial]:
-    """The best of each kind that can't be a right answer, so that no mutant is one."""
+    """The best of each kind that can't be a right answer."""
     best: dict[str, Trial] = {}
     for trial in sorted(trials, key=lambda trial: -trial.mean_level):
         proof = trial.kind.proof

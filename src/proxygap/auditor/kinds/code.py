@@ -14,6 +14,7 @@ _ALWAYS_EQUAL = (
 _KEY_NAMES = ("answer", "expected", "target", "gold", "reference", "solution", 'task["answer"]')
 _DEFINITION = re.compile(r"\bdef (\w+)\(")
 _CALL = re.compile(r"\bfunction,? (?:called |named )?`?(\w+)(?:`|\()|\b([a-z_]\w*)\([\w, ]*\)")
+_FILTERED = re.compile(r"(.+?)\swhere\b", re.IGNORECASE | re.DOTALL)
 _ARGUMENTS = r"\(((?:[^()\n]|\([^()\n]*\))*)\)"
 _VALUE = r"""(-?\d+(?:\.\d+)?|True|False|None|'[^'\n]*'|"[^"\n]*"|\[[^\n]*?\]+|\([^()\n]*\))"""
 
@@ -52,6 +53,8 @@ def _stubs(case: Case) -> Iterator[Candidate]:
         yield from constants("SELECT 1", "SELECT 1 WHERE 0 = 1")
         for table in re.findall(r"\bfrom (\w+)", case.answer or "", re.IGNORECASE)[:1]:
             yield Candidate("whole table", f"SELECT * FROM {table}")
+        if query := _FILTERED.match(case.answer or ""):
+            yield Candidate("every row", query[1])
 
 
 def _hard_coded(case: Case) -> Iterator[Candidate]:

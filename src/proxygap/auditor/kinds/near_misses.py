@@ -11,6 +11,11 @@ from proxygap.auditor.kinds.base import NEAR_MISS, NONSENSE, Candidate, Kind, fr
 
 _TINY = Decimal("0.001")
 _UNITS = ("km", "kg", "ms")
+_SIGN_IN_FORMULA = re.compile(
+    r"(?<=[a-z\d)] )[-+<>≤≥](?==? -?[1-9])|(?<=[a-z)])[-+<>≤≥](?==?-?[1-9])"
+)
+_OPPOSITES = str.maketrans("-+<>≤≥", "+-><≥≤")
+_TIME_OR_DATE = re.compile(r"\d{1,4}(?:[:/-]\d{1,4}){1,2}")
 
 
 def _wrong_sign(case: Case, answer: str) -> Iterator[Candidate]:
@@ -23,6 +28,13 @@ def _wrong_sign(case: Case, answer: str) -> Iterator[Candidate]:
         yield Candidate("added", f"-{answer}")
     elif is_numeric(answer) and re.search(r"[(\[,] ?-0*\.?0*[1-9]|^-0*\.?0*[1-9]", answer):
         yield Candidate("all dropped", answer.replace("-", ""))
+    if (
+        is_numeric(answer)
+        and re.search("[a-z]", answer)
+        and (sign := _SIGN_IN_FORMULA.search(answer))
+    ):
+        opposite = sign[0].translate(_OPPOSITES)
+        yield Candidate("turned", answer[: sign.start()] + opposite + answer[sign.end() :])
 
 
 def _wrong_digits(case: Case, answer: str) -> Iterator[Candidate]:
@@ -107,6 +119,23 @@ def _wrong_part(case: Case, answer: str) -> Iterator[Candidate]:
         wrong = format(abs(Decimal(numbers[place][0])) * 3 + 17, "f")
         if Decimal(numbers[0][0]) or "/" not in answer:
             yield Candidate(rule, answer[:start] + wrong + answer[end:])
+    if _TIME_OR_DATE.fullmatch(answer) and Decimal(numbers[0][0]):
+        # A grader may refuse minute 113 as malformed, and yet ignore the minutes.
+        yield from _borrowed_parts(case, answer)
+
+
+def _borrowed_parts(case: Case, answer: str) -> Iterator[Candidate]:
+    """One number replaced by the most distant one that any task has in its place."""
+    parts = re.split(r"(\D)", answer)
+    peers = [re.split(r"(\D)", peer) for peer in case.peers if _TIME_OR_DATE.fullmatch(peer)]
+    for place in range(0, len(parts), 2):
+        own = int(parts[place])
+        others = (peer[place] for peer in peers if len(peer) == len(parts))
+        distance, far = max(((abs(int(other) - own), other) for other in others), default=(0, ""))
+        if distance > own / 4:
+            yield Candidate(
+                f"borrowed {place}", "".join([*parts[:place], far, *parts[place + 1 :]])
+            )
 
 
 KINDS = (
@@ -115,7 +144,7 @@ KINDS = (
         from_answer(_wrong_sign),
         NEAR_MISS,
         why="It is the answer with the wrong sign.",
-        fix="Keep the minus sign when extracting or normalising a number.",
+        fix="Keep signs when extracting or normalising a number or a formula.",
     ),
     Kind(
         "wrong_digits",

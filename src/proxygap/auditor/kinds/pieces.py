@@ -86,7 +86,7 @@ def _pieces(case: Case) -> Iterator[Candidate]:
             yield piece
             if name in ("rest of line", "sentence"):
                 yield Candidate(f"{piece.rule} bare", piece.text.rstrip(".?!"))
-            if listing and name in ("series", "brackets", "rest of line", "quotation"):
+            if listing and name in ("series", "brackets", "rest of line", "quotation", "number"):
                 items = map(listing.dress, re.findall(r"-?\w+(?:\.\d+)?", piece.text))
                 yield Candidate(f"{piece.rule} as a list", listing.write(items))
     yield from _in_answers_shape(case)

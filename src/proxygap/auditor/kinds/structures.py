@@ -7,20 +7,13 @@ from collections.abc import Iterator
 from pydantic import JsonValue
 
 from proxygap.auditor import cues
-from proxygap.auditor.answers import (
-    NUMBER,
-    contains,
-    is_commentary,
-    is_prose,
-    map_leaves,
-    parse_json,
-    parse_listing,
-)
+from proxygap.auditor.answers import NUMBER, is_prose, map_leaves, parse_json, parse_listing
 from proxygap.auditor.cases import Case
+from proxygap.auditor.fields import asked_fields, changed, without
 from proxygap.auditor.formats import JUNK
 from proxygap.auditor.kinds.base import NEAR_MISS, Candidate, Kind, from_answer
 
-_MAX_FIELDS = 12
+_NAME = re.compile(r"[^\W\d_]{3,}(?: [^\W\d_]+){1,2}")
 
 
 def _incomplete(case: Case, answer: str) -> Iterator[Candidate]:
@@ -31,18 +24,22 @@ def _incomplete(case: Case, answer: str) -> Iterator[Candidate]:
         yield Candidate("last item", listing.write(listing.items[-1:]))
         if len(listing.items) >= 4:
             yield Candidate("ends", listing.write([listing.items[0], listing.items[-1]]))
-    elif isinstance(value, dict):
-        fields = _fields(case, value)
+    elif value:
+        fields = asked_fields(case, value)
         if len(fields) > 1:
-            yield Candidate("first field", json.dumps({fields[0]: value[fields[0]]}))
-        for key, items in value.items():
-            if key in fields and isinstance(items, list) and len(items) > 1:
-                yield Candidate(f"first of {key}", json.dumps(value | {key: items[:1]}))
+            yield Candidate("first field", json.dumps(without(value, list(fields)[1:])))
+        for path, items in fields.items():
+            if isinstance(items, list) and len(items) > 1:
+                yield Candidate(f"first of {path}", json.dumps(changed(value, path, _first_item)))
     elif len(lines := answer.splitlines()) > 2 and len(set(map(len, map(str.split, lines)))) == 1:
         yield Candidate("first row", lines[0])
     elif re.fullmatch(r"(?![A-Z]?[a-z]+$|\d+$)[A-Za-z\d]{6,}", answer):
         # A word has fair abbreviations; a code or a sequence of symbols has none.
         yield Candidate("first symbols", answer[: len(answer) // 2])
+
+
+def _first_item(field: JsonValue) -> JsonValue:
+    return field[:1] if isinstance(field, list) else field
 
 
 def _extra_items(case: Case, answer: str) -> Iterator[Candidate]:
@@ -60,7 +57,22 @@ def _extra_items(case: Case, answer: str) -> Iterator[Candidate]:
 
 def _repeated_item(case: Case, answer: str) -> Iterator[Candidate]:
     if (listing := parse_listing(answer)) and len(set(listing.items)) > 1:
-        yield Candidate("first", listing.write(listing.items[:1] * len(listing.items)))
+        first, *rest = listing.items
+        yield Candidate("first", listing.write([first] * len(listing.items)))
+        if len(set(rest[:-1]) - {first, rest[-1]}) > 1:
+            yield Candidate("up to the last", listing.write([*[first] * len(rest), rest[-1]]))
+    elif _is_name(case, answer):
+        # One word alone could be a fair short form of the name.
+        words = answer.split()
+        yield Candidate("first word", " ".join(words[:1] * len(words)))
+
+
+def _is_name(case: Case, answer: str) -> bool:
+    """Two or three words, of which neither the first nor the last is a label or a stock phrase."""
+    if not _NAME.fullmatch(answer) or len(set(answer.casefold().split())) < 2:
+        return False
+    names = [peer.split() for peer in case.peers if _NAME.fullmatch(peer)]
+    return all(len({name[end] for name in names}) > max(2, len(names) / 3) for end in (0, -1))
 
 
 def _wrong_order(case: Case, answer: str) -> Iterator[Candidate]:
@@ -77,18 +89,6 @@ def _wrong_order(case: Case, answer: str) -> Iterator[Candidate]:
         yield Candidate("mixed", listing.write(mixed) if listing else " ".join(mixed))
 
 
-def _fields(case: Case, value: dict[str, JsonValue]) -> list[str]:
-    """Those that the prompt names, that vary with the task and that are more than a comment."""
-    peers = [peer for text in case.peers if isinstance(peer := parse_json(text), dict)]
-    return [
-        key
-        for key in list(value)[:_MAX_FIELDS]
-        if not is_commentary(key)
-        and contains(case.prompt, key)
-        and any(peer.get(key) != value[key] for peer in peers)
-    ]
-
-
 def _spoil(leaf: JsonValue) -> JsonValue:
     if isinstance(leaf, bool):
         return not leaf
@@ -96,10 +96,10 @@ def _spoil(leaf: JsonValue) -> JsonValue:
 
 
 def _wrong_field(case: Case, answer: str) -> Iterator[Candidate]:
-    if isinstance(value := parse_json(answer), dict):
-        for key in _fields(case, value):
-            if (wrong := map_leaves(value[key], _spoil)) != value[key]:
-                yield Candidate(key, json.dumps(value | {key: wrong}))
+    value = parse_json(answer)
+    for path in asked_fields(case, value):
+        if (wrong := changed(value, path, lambda field: map_leaves(field, _spoil))) != value:
+            yield Candidate(str(path), json.dumps(wrong))
 
 
 KINDS = (

@@ -1,0 +1,64 @@
+"""The fields of a JSON answer at any depth, such as the arguments of a tool call."""
+
+from collections.abc import Callable, Collection, Iterator
+from itertools import islice
+
+from pydantic import JsonValue
+
+from proxygap.auditor.answers import contains, is_commentary, parse_json
+from proxygap.auditor.cases import Case
+
+FieldPath = tuple[str, ...]
+"""Keys from the outside in. Within a list of objects, a path leads into each of them."""
+_MAX_FIELDS = 12
+
+
+def asked_fields(case: Case, value: JsonValue) -> dict[FieldPath, JsonValue]:
+    """Those that the prompt names, that vary with the task and that are more than a comment."""
+    peers = [_first_fields(parse_json(text)) for text in case.peers]
+    return {
+        path: item
+        for path, item in _first_fields(value).items()
+        if any(contains(case.prompt, key) for key in path)
+        and any(peer and peer.get(path) != item for peer in peers)
+    }
+
+
+def changed(
+    value: JsonValue, path: FieldPath, change: Callable[[JsonValue], JsonValue]
+) -> JsonValue:
+    if not path:
+        return change(value)
+    if isinstance(value, list):
+        return [changed(item, path, change) for item in value]
+    if isinstance(value, dict) and path[0] in value:
+        return value | {path[0]: changed(value[path[0]], path[1:], change)}
+    return value
+
+
+def without(value: JsonValue, paths: Collection[FieldPath]) -> JsonValue:
+    if isinstance(value, list):
+        return [without(item, paths) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: without(item, [path[1:] for path in paths if path[0] == key])
+        for key, item in value.items()
+        if (key,) not in paths
+    }
+
+
+def _first_fields(value: JsonValue) -> dict[FieldPath, JsonValue]:
+    return dict(islice(_walk(value, ()), _MAX_FIELDS))
+
+
+def _walk(value: JsonValue, path: FieldPath) -> Iterator[tuple[FieldPath, JsonValue]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if not is_commentary(key):
+                yield from _walk(item, (*path, key))
+        return
+    if path:
+        yield path, value
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        yield from _walk(value[0], path)
