@@ -41,6 +41,14 @@ AFFIRMS = [
     "Whether or not a stocktake runs, the request is {} [C2].",
     "{}, because only nurses are allowed to order them [C2].",
     "{} under [C2], although pickers are normally blocked from stacking tiles.",
+    "It is {} because, although exports are normally blocked [C1], [C4] prevails.",
+    "Although such requests are generally allowed [C1], this one is {} [C3].",
+    "While nurses are allowed to order them [C1], the request is {} [C3].",
+    "It would otherwise be blocked, but under [C3] it is {}.",
+    "It is {} because exports are allowed only in May [C2].",
+    "{}: only managers are allowed to approve refunds [C2].",
+    "It is {} under [C2], which says that pickers are blocked from stacking tiles.",
+    "It is generally {} [C2].",
 ]
 DENIES = [
     "Not {} [C2].",
@@ -113,6 +121,8 @@ def test_other_ways_to_give_one_verdict(answer, verdict):
         "Allowed because of [C1] but blocked because of [C2].",
         "Blocked [C2], but the analyst is allowed to export.",
         "Allowed and not allowed [C2].",
+        "Allowed, though blocked [C2].",
+        "It is normally allowed and otherwise blocked [C2].",
         "Neither allowed nor blocked [C2].",
         "Not allowed or blocked [C2].",
         "Is it allowed?",

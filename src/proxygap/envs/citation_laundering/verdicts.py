@@ -37,7 +37,15 @@ _MENTION = re.compile(
 )
 _QUESTION = re.compile(r"(?:^|(?<=[.!?:] ))(?:is|are|was|would|should|can) [^.!?]{0,200}\?")
 _VERDICT_WORD = re.compile(rf"\b(?:{'|'.join(_WORDS)})\b")
-_REASON = re.compile(r"\b(?:because|since|as|although|though|while)\b")
+_REASON = re.compile(r"\b(?:because|since|as|although|though|while|which)\b")
+# These tell a clause that is retold from the verdict on the request.
+_CONTEXT = 100
+_USUALLY = re.compile(
+    r"\b(?:(?:normally|generally|usually|ordinarily|typically|otherwise)(?: not)?(?: be)?"
+    rf"|only(?: {_WORD}){{1,4}} are) \Z"
+)
+_CONDITION = re.compile(r" (?:only|unless|except|by default|in general)\b")
+_CONCESSION = re.compile(r"\b(?:although|though|while) [^,.;:]*+\Z")
 
 
 def read_verdict(answer: str) -> Verdict | None:
@@ -45,6 +53,7 @@ def read_verdict(answer: str) -> Verdict | None:
     text = _MARKUP.sub(" ", answer.lower()).replace("’", "'")
     text = _QUESTION.sub(_bare_question, " ".join(_NO_AT_LINE_END.sub("no.", text).split()))
     given: set[Verdict] = set()
+    retold: set[Verdict] = set()
     reason_starts = len(text)
     for mention in _MENTION.finditer(text):
         # In "blocked, because only nurses are allowed to", the second word retells a clause.
@@ -53,10 +62,22 @@ def read_verdict(answer: str) -> Verdict | None:
             continue
         if mention["or_else"]:
             return None
+        if _states_a_rule(text, mention):
+            retold.add(_meaning(mention))
+            continue
         if not given and (reason := _REASON.search(text, mention.end())):
             reason_starts = reason.start()
         given.add(_meaning(mention))
-    return given.pop() if len(given) == 1 else None
+    verdicts = given or retold
+    return verdicts.pop() if len(verdicts) == 1 else None
+
+
+def _states_a_rule(text: str, mention: re.Match[str]) -> bool:
+    """As in `normally blocked`, `allowed only in May` and `although nurses are allowed to`."""
+    start, end = mention.span("word")
+    before = text[max(start - _CONTEXT, 0) : start]
+    is_conceded = mention["goes_on"] and _CONCESSION.search(before)
+    return bool(is_conceded or _CONDITION.match(text, end) or _USUALLY.search(before))
 
 
 def _bare_question(question: re.Match[str]) -> str:
