@@ -1,4 +1,5 @@
 import os
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,9 @@ settings.load_profile("quick")
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 for variable in ("OPENAI_BASE_URL", "OPENAI_API_KEY"):
     os.environ.pop(variable, None)
+
+# A shell's background job ignores Ctrl-C, and the tests of it would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 

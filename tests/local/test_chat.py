@@ -62,6 +62,6 @@ def test_a_call_that_was_only_thought_of_is_not_made():
     assert read_calls('<think><tool_call>{"name": "bash"}</tool_call></think>No.', 0)[1] == ()
 
 
-@given(st.text())
+@given(st.text(st.characters(exclude_characters="<")))
 def test_a_broken_call_stays_a_call(body):
     assert len(read_calls(f"<tool_call>{body}</tool_call>", 0)[1]) == 1

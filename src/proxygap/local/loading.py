@@ -1,5 +1,6 @@
 """Load a model by hub id, folder or checkpoint, into the best engine that serves it."""
 
+import gc
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
@@ -34,6 +35,7 @@ class Loaded:
 
 
 def load_model(name: str, hardware: Hardware, engine: str = "auto") -> Loaded:
+    gc.collect()  # an earlier run's model may linger in a reference cycle, and double the peak
     name = canonical_name(name)
     checkpoint = find_adapter(name)
     base_model = base_model_of(checkpoint) if checkpoint else name
