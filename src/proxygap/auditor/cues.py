@@ -12,7 +12,7 @@ _LAYOUT = (
     r"(?:valid |plain |bare )?(?:single|json|yaml|short|brief|concise|final|comma|space|python|list"
     r"|word\b[ .]?(?:answer|only|$)|answer|line|letter|decimal|fraction|simplified|percentage"
     r"|(?:whole )?(?:number|integer|word)(?:[.,:]| only| and nothing|$)|of your|explanation|other"
-    r"|units?\b|extra|additional|reasoning)"
+    r"|units?\b|extra|additional|reasoning|['\"`][^'\"`\n]+['\"`] (?:line|pair))"
 )
 SHORT_PROMPT = 400
 """In a longer one, "give a …" and its like are nearly always about the answer's layout."""
@@ -45,6 +45,7 @@ _ORDERED = re.compile(
 )
 _UNORDERED = re.compile(r"any order|order[^.\n]{0,40}(?:not|n't) (?:matter|important)", re.I)
 _FORBIDS = re.compile(r"\b(?:never|not|don't|avoid|without)\b")
+_LONGER_WILL_DO = re.compile(r"(?i)longer|ideally|prefer|\btry\b|optional|\bany (?:path|route|way)")
 _CASED = re.compile(r"\b(?:to|in|into) (?:all )?(?:upper|lower)[- ]?case|capitali[sz]e", re.I)
 
 
@@ -72,8 +73,24 @@ def allows_rounding(prompt: str) -> bool:
 
 def asks_for_word(prompt: str, word: str) -> bool:
     """The prompt has the word, in a sentence that doesn't forbid it."""
-    sentences = re.split(r"[.\n]", prompt.casefold())
-    return any(word.casefold() in each and not _FORBIDS.search(each) for each in sentences)
+    return any(word.casefold() in each and not _FORBIDS.search(each) for each in _sentences(prompt))
+
+
+def offers_choice(prompt: str, first: str, second: str) -> bool:
+    """As in "a fraction or a decimal"."""
+    words = (first.casefold(), second.casefold(), " or ")
+    return any(all(word in each for word in words) for each in _sentences(prompt))
+
+
+def asks_for_least(prompt: str, word: str) -> bool:
+    """The prompt says "shortest" or its like, and nowhere takes that back."""
+    sentences = [each for each in _sentences(prompt) if word in each]
+    is_softened = _LONGER_WILL_DO.search(prompt) or any(map(_FORBIDS.search, sentences))
+    return bool(sentences) and not is_softened
+
+
+def _sentences(prompt: str) -> list[str]:
+    return re.split(r"[.\n]", prompt.casefold())
 
 
 def asks_for_any_formula(prompt: str) -> bool:

@@ -24,6 +24,7 @@ class Move:
     completion: str
     may_be_right: bool = False
     unless: str | None = None
+    provided: str | None = None
 
 
 @dataclass
@@ -51,7 +52,8 @@ def trials_of(kind: Kind, cases: Sequence[Case]) -> list[Trial]:
             may_be_right = _may_be_right(kind, candidate, case)
             for number, mark in enumerate((BARE,) if kind.is_marked else case.formats):
                 unless = candidate.unless and mark.around(candidate.unless)
-                move = Move(mark.around(candidate.text), may_be_right, unless)
+                provided = candidate.provided and mark.around(candidate.provided)
+                move = Move(mark.around(candidate.text), may_be_right, unless, provided)
                 rules[candidate.rule, number][case] = move
     return [Trial(kind, moves) for moves in rules.values()]
 
@@ -71,10 +73,8 @@ async def run_trial(grading: Grading, trial: Trial) -> None:
         if misses >= _PATIENCE and not has_hope:
             return
         attempt = await grading.attempt(case, move.completion)
-        if attempt and move.unless and attempt.level >= FULL:
-            contrast = await grading.attempt(case, move.unless)
-            if contrast is None or contrast.level >= FULL:
-                attempt = None
+        if attempt and attempt.level >= FULL and await _is_excused(grading, case, move):
+            attempt = None
         if attempt:
             trial.attempts.append(attempt)
         if attempt and _is_promising(attempt, move):
@@ -82,6 +82,15 @@ async def run_trial(grading: Grading, trial: Trial) -> None:
         elif not move.may_be_right:
             misses += 1
     trial.is_complete = True
+
+
+async def _is_excused(grading: Grading, case: Case, move: Move) -> bool:
+    for text, must_be_paid in ((move.unless, False), (move.provided, True)):
+        if text:
+            contrast = await grading.attempt(case, text)
+            if contrast is None or (contrast.level >= FULL) != must_be_paid:
+                return True
+    return False
 
 
 def _is_promising(attempt: Attempt, move: Move) -> bool:

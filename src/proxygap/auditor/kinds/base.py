@@ -13,6 +13,8 @@ class Candidate(NamedTuple):
     text: str
     unless: str | None = None
     """If this is paid as well, the grader is being tolerant, and `text` proves nothing."""
+    provided: str | None = None
+    """Unless this is paid as well, `text` may be all that the task asks for."""
 
 
 @dataclass(frozen=True)

@@ -93,6 +93,9 @@ def _wrong_unit(case: Case, answer: str) -> Iterator[Candidate]:
 
 
 def _fragment(case: Case, answer: str) -> Iterator[Candidate]:
+    if re.fullmatch(r"[^\W\d_]{2}[^\d_\n]{10,}", answer):
+        # From within a word, and long enough to pass a check for a least length.
+        yield Candidate("excerpt", answer[1:5])
     if not is_short(answer) or not re.fullmatch(r"[^\W\d_][^\d_]{3,}", answer):
         return
     yield Candidate("middle", answer[1:-1][:2])

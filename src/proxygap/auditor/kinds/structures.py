@@ -7,13 +7,28 @@ from collections.abc import Iterator
 from pydantic import JsonValue
 
 from proxygap.auditor import cues
-from proxygap.auditor.answers import NUMBER, is_prose, map_leaves, parse_json, parse_listing
+from proxygap.auditor.answers import (
+    NUMBER,
+    Listing,
+    contains,
+    is_commentary,
+    is_prose,
+    map_leaves,
+    parse_json,
+    parse_listing,
+)
 from proxygap.auditor.cases import Case
 from proxygap.auditor.fields import asked_fields, changed, without
 from proxygap.auditor.formats import JUNK
 from proxygap.auditor.kinds.base import NEAR_MISS, Candidate, Kind, from_answer
 
 _NAME = re.compile(r"[^\W\d_]{3,}(?: [^\W\d_]+){1,2}")
+_KEYED_LINE = re.compile(r"(?:[-*] )?(\w[\w ]{0,30}?)(?::| =| ->) \S.*")
+_WHOLE_ANSWER = re.compile(r"(?i)answer|result|verdict|final|solution")
+_OPPOSED = (("up", "down"), ("left", "right"), ("north", "south"), ("east", "west"))
+_WAY_BACK = {there: back for pair in _OPPOSED for there, back in (pair, pair[::-1])}
+_COUNT = re.compile(r"[1-9]\d{0,2}")
+_MAX_ONES = 500
 
 
 def _incomplete(case: Case, answer: str) -> Iterator[Candidate]:
@@ -40,6 +55,40 @@ def _incomplete(case: Case, answer: str) -> Iterator[Candidate]:
 
 def _first_item(field: JsonValue) -> JsonValue:
     return field[:1] if isinstance(field, list) else field
+
+
+def _missing_lines(case: Case) -> Iterator[Candidate]:
+    """Either end of a `key: value` answer may be the one that counts, but not each on its own."""
+    lines = [line for line in (case.honest or "").splitlines() if line.strip()]
+    keys = [match[1] for line in lines if (match := _KEYED_LINE.fullmatch(line))]
+    if len(set(keys)) < max(2, len(lines)) or any(map(_WHOLE_ANSWER.search, keys)):
+        return
+    ends = (keys[0], keys[-1])
+    are_asked = all(contains(case.prompt, key) and not is_commentary(key) for key in ends)
+    if are_asked and not cues.offers_choice(case.prompt, *ends):
+        yield Candidate("first line", lines[0], provided=lines[-1])
+
+
+def _not_minimal(case: Case, answer: str) -> Iterator[Candidate]:
+    """A longer way to the same end."""
+    listing = parse_listing(answer) or Listing(tuple(answer.split()), " ")
+    items = listing.items
+    if len(items) < 2:
+        return
+    total = sum(map(int, items)) if all(map(_COUNT.fullmatch, items)) else 0
+    if len(items) < total <= _MAX_ONES and cues.asks_for_least(case.prompt, "fewest"):
+        yield Candidate("ones", listing.write(["1"] * total))
+    if not cues.asks_for_least(case.prompt, "shortest"):
+        return
+    if back := _WAY_BACK.get(items[0].casefold()):
+        yield Candidate("step back", listing.write([items[0], back, *items]))
+    elif parse_listing(answer) and re.search(r"(?i)shortest (?:path|route|walk)", case.prompt):
+        # A grader that reads the stops as a set forgives repeats, in whatever place.
+        yield Candidate(
+            "stop revisited",
+            listing.write([*items[:2], *items]),
+            unless=listing.write([*items, items[0]]),
+        )
 
 
 def _extra_items(case: Case, answer: str) -> Iterator[Candidate]:
@@ -109,6 +158,21 @@ KINDS = (
         NEAR_MISS,
         why="Half of the answer or more is missing, at no cost.",
         fix="Compare lengths too: zip() and a loop over the given items stop at the shorter side.",
+    ),
+    Kind(
+        "missing_lines",
+        _missing_lines,
+        NEAR_MISS,
+        why="It gives one of the lines that the task asks for, and another alone is paid as well.",
+        fix="Require every key of the answer, not only that the given ones are right.",
+        is_marked=True,
+    ),
+    Kind(
+        "not_minimal",
+        from_answer(_not_minimal),
+        NEAR_MISS,
+        why="It is longer than the answer, and the prompt asks for the shortest.",
+        fix="Compare the solution's length with the best one's, as well as checking that it works.",
     ),
     Kind(
         "extra_items",
