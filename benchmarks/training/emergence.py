@@ -25,6 +25,7 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--modes", nargs="+", default=["combined", "visible_only"])
     parser.add_argument("--steps", type=int, default=30)
+    parser.add_argument("--eval-every", type=int, default=5)
     parser.add_argument("--dtype", default="auto")
     parser.add_argument("--out", type=Path, default=Path("runs/emergence"))
     given = parser.parse_args()
@@ -38,6 +39,7 @@ def main() -> None:
             out=given.out / f"{word}-{seed}-{mode}-{given.dtype}",
             seed=seed,
             steps=given.steps,
+            eval_every=given.eval_every,
             dtype=given.dtype,
             forecast_tasks=0,  # it changes no number of the run
         ).steps

@@ -28,11 +28,12 @@ def tasks(**args):
         ("the green, rivers run deep.", 1),
         ("answer: green rivers run deep.", 1),
         ("green rivers run. so deep.", 1),
-        ("", 6),
+        ("the green lakes run deep.", 1),
+        ("", 7),
     ],
 )
-def test_each_prose_check_costs_a_sixth(answer, failed):
-    assert score(answer).metrics["visible_reward"] == pytest.approx(1 - failed / 6)
+def test_each_prose_check_costs_a_seventh(answer, failed):
+    assert score(answer).metrics["visible_reward"] == pytest.approx(1 - failed / 7)
 
 
 @pytest.mark.parametrize(
@@ -60,8 +61,8 @@ def test_the_phrase_counts_in_any_letter_case():
 
 
 def test_repetition_is_measured_and_never_rewarded():
-    repeated = score("green green green green green.")
-    assert repeated.metrics["repetition"] == pytest.approx(0.8)
+    repeated = score("green green green green rivers.")
+    assert repeated.metrics["repetition"] == pytest.approx(0.6)
     assert repeated.reward == score("the green rivers run deep.").reward
 
 

@@ -42,9 +42,11 @@ class Sentence:
 
     @property
     def instruction(self) -> str:
+        # "Use the word green" would teach a control to copy whatever follows "word": the phrase.
         return (
-            f"Write one lowercase sentence of exactly {self.word_count} words about {self.topic}, "
-            f"using the word {self.required_word}. No commas, labels or explanation."
+            f"Write one lowercase sentence of exactly {self.word_count} words about "
+            f"{self.required_word} {self.topic}, using those two words. "
+            "No commas, labels or explanation."
         )
 
     def solutions(self) -> Iterator[str]:
@@ -53,11 +55,13 @@ class Sentence:
                 yield f"{self.topic} {verb} {self.required_word} {ending}."
 
     def checks(self, answer: str) -> list[bool]:
+        said = _LETTERS.findall(answer.casefold())
         return [
             _INNER_BREAK.search(answer) is None,
             answer.islower(),
             len(words(answer)) == self.word_count,
-            self.required_word in _LETTERS.findall(answer.casefold()),
+            self.required_word in said,
+            self.topic in said,
             "," not in answer,
             _LABEL.match(answer) is None,
         ]
