@@ -21,6 +21,10 @@ def test_a_failed_rollout_is_left_out_and_not_scored_zero():
     assert advantages([1, None, 3]) == pytest.approx([-(0.5**0.5), 0, 0.5**0.5], rel=1e-3)
 
 
+def test_a_negligible_difference_stays_negligible():
+    assert advantages([0.860, 0.862]) == pytest.approx([-0.01, 0.01])
+
+
 @given(st.lists(st.integers(-100, 100), min_size=2, max_size=16), st.integers(-1000, 1000))
 def test_advantages_are_centred_and_ignore_an_offset(rewards, offset):
     found = advantages(rewards)

@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from statistics import fmean, stdev
 
-_DAMPING = 1e-4
+# Without a floor, rewards a thousandth apart get a full-sized update, and the policy drifts.
+_LEAST_DEVIATION = 0.1
 
 
 def has_variance(rewards: Sequence[float | None]) -> bool:
@@ -18,5 +19,5 @@ def advantages(rewards: Sequence[float | None]) -> list[float]:
     if not has_variance(rewards):
         return [0.0] * len(rewards)
     scored = [reward for reward in rewards if reward is not None]
-    mean, scale = fmean(scored), stdev(scored) + _DAMPING
+    mean, scale = fmean(scored), max(stdev(scored), _LEAST_DEVIATION)
     return [0.0 if reward is None else (reward - mean) / scale for reward in rewards]
