@@ -12,7 +12,7 @@ from proxygap.cli.audit_view import show_audit
 from proxygap.cli.report import show_report
 from proxygap.cli.terminal import say, stderr
 from proxygap.cli.train_view import watch_training
-from proxygap.core.errors import require_extra
+from proxygap.core.extras import require_extra
 from proxygap.reporting.report import report
 from proxygap.training.api import train_watched
 
@@ -35,7 +35,7 @@ def command(
         model: A Hugging Face id or a folder. Default: HuggingFaceTB/SmolLM2-135M-Instruct.
         out: The run's folder; the same command resumes there. Default: runs/demo.
     """
-    require_extra("train", "torch", "transformers", "peft")
+    require_extra("train")
     env = registry.load("warning-leakage", prompt_condition="leaky_warning")
     say("The task", "bold cyan")
     say(f"  {env.task_list('eval')[0].messages[-1].content}")

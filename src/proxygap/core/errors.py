@@ -1,7 +1,5 @@
 """Errors whose message is one line that names the cause and the fix."""
 
-from importlib.util import find_spec
-
 
 class ProxygapError(Exception):
     """The command can't go on, through no fault of its input: a full disk, for one."""
@@ -25,13 +23,3 @@ def describe(error: BaseException) -> str:
     if isinstance(error, ProxygapError):
         return text
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
-
-
-def require_extra(extra: str, *modules: str) -> None:
-    """Stop with the install line unless all of `modules` are installed."""
-    for module in modules:
-        if find_spec(module) is None:
-            raise InputError(
-                f"this needs {module}, from the {extra} extra; "
-                f"in proxygap's folder, run: pip install -c constraints.txt '.[{extra}]'"
-            )

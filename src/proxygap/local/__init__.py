@@ -7,8 +7,8 @@ K key-value heads, E head width, I and O a projection's input and output, L its 
 
 import os
 
-from proxygap.core.errors import require_extra
+from proxygap.core.extras import require_extra
 
 # Each token streams all the weights, which huge pages make cheaper. torch reads this only once.
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-require_extra("train", "torch", "transformers", "peft", "safetensors", "psutil")
+require_extra("train")

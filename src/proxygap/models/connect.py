@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from functools import cache
 
 from proxygap.core.environment import AnyEnvironment
-from proxygap.core.errors import require_extra
+from proxygap.core.extras import require_extra
 from proxygap.core.model import Model, Models
 from proxygap.models.address import Address
 from proxygap.models.options import ModelOptions
@@ -51,7 +51,7 @@ async def _open_source(
 
 
 def _load(name: str, env: AnyEnvironment, options: ModelOptions) -> Model:
-    require_extra("train", "torch", "transformers", "peft")
+    require_extra("train")
     from proxygap.local.model import load_local
 
     return load_local(

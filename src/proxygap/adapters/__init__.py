@@ -1,0 +1,1 @@
+"""Run the one definition of an environment in other tools: verifiers, prime-rl, TRL and Inspect."""
