@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from proxygap.reporting.report import report as report
     from proxygap.runs.reader import Run as Run
     from proxygap.runs.reader import open_run as open_run
+    from proxygap.studies.plan import load_study as load_study
     from proxygap.training.api import train as train
 
 _HOMES = {
@@ -56,6 +57,7 @@ _HOMES = {
     "Tool": "core.tools",
     "Transcript": "core.records",
     "load": "registry",
+    "load_study": "studies.plan",
     "open_run": "runs.reader",
 }
 
