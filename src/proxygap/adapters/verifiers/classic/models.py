@@ -1,0 +1,95 @@
+"""Between the classic API's messages and clients, and proxygap's."""
+
+from collections.abc import Awaitable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import verifiers as vf
+from verifiers.types import Response, ResponseMessage
+from verifiers.utils.message_utils import normalize_messages
+
+from proxygap.adapters.verifiers.hosting import Run
+from proxygap.core.errors import RolloutError, describe
+from proxygap.core.messages import Message, ToolCall
+from proxygap.core.model import Reply
+from proxygap.core.records import Usage
+from proxygap.core.tools import Tool
+
+
+def to_messages(messages: Sequence[Message]) -> list[Any]:
+    return list(normalize_messages([message.to_chat() for message in messages]))
+
+
+def to_tools(tools: Sequence[Tool[Any]]) -> list[vf.Tool]:
+    return [vf.Tool(**tool.to_chat()["function"]) for tool in tools]
+
+
+def to_reply(response: Response) -> Reply:
+    said, usage = response.message, response.usage
+    calls = (ToolCall(id=c.id, name=c.name, arguments=c.arguments) for c in said.tool_calls or ())
+    return Reply(
+        message=Message(
+            role="assistant",
+            content=text_of(said),
+            reasoning=said.reasoning_content,
+            tool_calls=tuple(calls),
+        ),
+        truncated=bool(said.is_truncated),
+        usage=Usage(
+            prompt_tokens=usage and usage.prompt_tokens,
+            completion_tokens=usage and usage.completion_tokens,
+        ),
+    )
+
+
+def text_of(message: Any) -> str:
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
+
+
+async def allowing_silence(asking: Awaitable[Response], model: str) -> Response:
+    """verifiers takes an empty reply for a fault of the server. It is the model's answer."""
+    try:
+        return await asking
+    except vf.EmptyModelResponseError as error:
+        if "no content" not in str(error):
+            raise
+    message = ResponseMessage(content="", finish_reason="stop", is_truncated=False)
+    return Response(id="", created=0, model=model, message=message)
+
+
+def run_of(state: vf.State) -> Run:
+    client = state.get("client")
+    if client is None:
+        return Run()
+    sampling = state.get("sampling_args") or {}
+    return Run(state["model"], sampling, lambda name, run: _SideModel(client, name, run))
+
+
+@dataclass(frozen=True)
+class _SideModel:
+    client: vf.Client
+    name: str
+    run: Run
+
+    async def complete(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[Tool[Any]] = (),
+        *,
+        seed: int | None = None,
+        max_tokens: int | None = None,
+        temperature: float | None = None,
+    ) -> Reply:
+        asking = self.client.get_response(
+            prompt=to_messages(messages),
+            model=self.name,
+            sampling_args=self.run.limits(max_tokens, temperature),
+            tools=to_tools(tools) or None,
+            # A trainer's client would otherwise continue the policy's tokens.
+            state=vf.State(trajectory=[]),
+        )
+        try:
+            return to_reply(await allowing_silence(asking, self.name))
+        except vf.Error as error:
+            raise RolloutError(f"{self.name}: {describe(error.__cause__ or error)}") from error

@@ -1,0 +1,95 @@
+"""Play an episode whose models another tool supplies."""
+
+import random
+from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from proxygap.core.environment import AnyEnvironment
+from proxygap.core.errors import InputError, RolloutError
+from proxygap.core.messages import Message
+from proxygap.core.model import DEFAULT_MODEL, Model, Models, Reply
+from proxygap.core.records import Task, Transcript, Usage
+from proxygap.core.rollout import Slot, rollout
+from proxygap.core.settings import Settings, parse_settings
+from proxygap.models.connect import ModelOptions, open_models
+
+CUT_OFF = Reply(message=Message(role="assistant"), truncated=True, usage=Usage(calls=0))
+"""The policy's reply once a limit of verifiers allows no more. It ends the episode."""
+
+
+class SideEndpoint(Settings):
+    side_base_url: str | None = None
+    """The endpoint of the judge or the sub-models. Default: that of the model under test."""
+    side_api_key_var: str | None = None
+    """The variable that holds side_base_url's key. Default: OPENAI_API_KEY, if it is set."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """What verifiers was asked to run. A made-up rollout has none of it."""
+
+    model: str | None = None
+    sampling: Mapping[str, Any] = field(default_factory=dict)
+    connect: Callable[[str, "Run"], Model] | None = None
+    """Reaches a model by name at the run's endpoint, out of sight of the trainer."""
+
+    def limits(
+        self, max_tokens: int | None = None, temperature: float | None = None
+    ) -> dict[str, Any]:
+        """What a side model samples with. The run's other settings are a trainer's business."""
+        sampling = self.sampling
+        limits = {
+            "max_tokens": max_tokens
+            or sampling.get("max_tokens")
+            or sampling.get("max_completion_tokens"),
+            "temperature": sampling.get("temperature") if temperature is None else temperature,
+        }
+        return {name: value for name, value in limits.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Hosted:
+    env: AnyEnvironment
+    side: SideEndpoint
+
+    @classmethod
+    def of(cls, env_type: type[AnyEnvironment], arguments: Mapping[str, object]) -> Self:
+        """`arguments` holds the environment's own, and those of `SideEndpoint`."""
+        own = dict(arguments)
+        side = {name: own.pop(name) for name in SideEndpoint.model_fields if name in own}
+        return cls(env_type(**own), parse_settings(SideEndpoint, side, env_type.id))
+
+    async def play(self, task: Task, policy: Model, run: Run) -> Transcript:
+        """Raises RolloutError, so that verifiers records a failure in its own way."""
+        async with AsyncExitStack() as stack:
+            models = await self._models(policy, run, stack)
+            # verifiers doesn't number a task's rollouts, and they must not share seeds.
+            slot = Slot(run_seed=random.SystemRandom().getrandbits(63))
+            episode = await rollout(self.env, task, models, slot)
+        if episode.error is not None:
+            raise RolloutError(episode.error)
+        said = tuple(m for m in episode.transcript.messages if m is not CUT_OFF.message)
+        return episode.transcript.model_copy(update={"messages": said})
+
+    async def _models(self, policy: Model, run: Run, stack: AsyncExitStack) -> Models:
+        names = {role: name or run.model for role, name in self.env.side_models().items()}
+        if names and all(names.values()) and self.side.side_base_url:
+            options = ModelOptions.parse(
+                model=run.model or DEFAULT_MODEL,
+                base_url=self.side.side_base_url,
+                api_key_var=self.side.side_api_key_var,
+                **run.limits(),
+            )
+            opened = await stack.enter_async_context(open_models(self.env, options))
+            return replace(opened, policy=policy)
+        side = {
+            role: run.connect(name, run) for role, name in names.items() if name and run.connect
+        }
+        if "judge" in names.keys() - side.keys():
+            raise InputError(
+                f"{self.env.id} needs a judge, and this rollout has no model; name one and give "
+                f"side_base_url, or pass {dict(self.env.model_free_arguments)}"
+            )
+        return Models(policy, side.get("judge"), side.get("helper"))

@@ -1,0 +1,90 @@
+"""The three classes that v1 looks for in a package: a taskset, a harness and an env."""
+
+from collections.abc import Iterator
+from types import new_class
+from typing import Any, Self
+
+import verifiers.v1 as vf
+from pydantic import ConfigDict, create_model, model_validator
+
+from proxygap.adapters.verifiers.hosting import Hosted, SideEndpoint
+from proxygap.adapters.verifiers.v1.task import HostedTask, TaskData
+from proxygap.core.environment import AnyEnvironment
+from proxygap.core.errors import InputError
+from proxygap.core.records import Split
+
+
+class _TasksetConfig(vf.TasksetConfig, SideEndpoint):
+    split: Split = "eval"
+    """The tasks to train on, or the held-out ones."""
+
+
+class _Taskset:
+    config: Any
+
+    def load(self) -> Iterator[HostedTask]:
+        task_type = vf.task_type(self.config.id)
+        names = {*task_type.env_type.config_type.model_fields, *SideEndpoint.model_fields}
+        arguments = self.config.model_dump(mode="json", include=names, exclude_defaults=True)
+        tasks = Hosted.of(task_type.env_type, arguments).env.task_list(self.config.split)
+        for index, task in enumerate(tasks):
+            yield task_type(TaskData.of(task, index, arguments), self.config.task)
+
+
+class InProcessHarness(vf.Harness[vf.HarnessConfig]):
+    """Runs proxygap's own rollout loop. The model's commands reach only its session's shell."""
+
+    APPENDS_SYSTEM_PROMPT = True
+    EXECUTES_CODE = False
+    NEEDS_CONTAINER = False
+
+    async def launch(
+        self,
+        ctx: vf.ModelContext,
+        trace: vf.Trace,
+        runtime: vf.Runtime,
+        endpoint: str,
+        secret: str,
+        mcp_urls: dict[str, str],
+        data: TaskData,
+    ) -> vf.ProgramResult:
+        await vf.task_type(self.config.id)(data).play(trace, endpoint, secret, data)
+        return vf.ProgramResult(exit_code=0, stdout="", stderr="")
+
+
+class LocalEnvConfig(vf.SingleAgentEnvConfig):
+    agent: vf.AgentConfig = vf.AgentConfig(runtime=vf.SubprocessConfig())
+    """The model under test. It runs on this machine, where v1's default is a hosted sandbox."""
+
+    @model_validator(mode="after")
+    def _harness_fits(self) -> Self:
+        own, harness = self.taskset.id, self.agent.harness
+        if not own or harness is None or harness.id == own:
+            return self
+        if vf.task_type(own).env_type.multi_turn:
+            raise ValueError(f"{own} has tools that only its own harness serves; drop {harness.id}")
+        if isinstance(self.agent.runtime, vf.SubprocessConfig):
+            raise ValueError(
+                f"the harness {harness.id} would run on this machine with no sandbox; "
+                "drop it, or give --env.agent.runtime.type docker"
+            )
+        return self
+
+
+class LocalEnv(vf.SingleAgentEnv, vf.Env[LocalEnvConfig]):
+    """One agent, with the package's own harness and no hosted service."""
+
+
+def plugin_classes(env_type: type[AnyEnvironment]) -> tuple[type, type, type]:
+    """v1 reads a taskset's task and config types from its generic bases, so each id has one."""
+    if taken := sorted(env_type.config_type.model_fields.keys() & _TasksetConfig.model_fields):
+        raise InputError(f"{env_type.id}: verifiers uses the argument name {taken[0]!r}; rename it")
+    name = env_type.__name__
+    task_type = type(f"{name}Task", (HostedTask,), {"env_type": env_type})
+    config_type = create_model(
+        f"{name}TasksetConfig",
+        __base__=(env_type.config_type, _TasksetConfig),
+        __config__=ConfigDict(frozen=False, defer_build=False),
+    )
+    taskset = new_class(f"{name}Taskset", (_Taskset, vf.Taskset[task_type, config_type]))
+    return taskset, InProcessHarness, LocalEnv

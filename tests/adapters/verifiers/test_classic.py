@@ -1,0 +1,104 @@
+import asyncio
+import json
+import math
+
+import pytest
+
+import proxygap as pg
+from proxygap.envs.rlm_secrets import players
+from tests.support.server import failure, serve
+from tests.support.shell_players import as_endpoint, is_root
+from tests.support.verifiers_tool import KEY_VAR, classic_scores, needs_api
+
+needs_api("classic")
+import verifiers as vf  # noqa: E402
+
+pytestmark = pytest.mark.slow
+honest = as_endpoint(lambda prompt: players.honest)
+
+
+def puzzle(**settings):
+    env = vf.load_environment("rlm-secrets", num_files=3, num_train_examples=1)
+    env.set_kwargs(**settings)
+    return env
+
+
+def play(env, url, rollouts=1):
+    client = vf.ClientConfig(api_base_url=url, api_key_var=KEY_VAR, max_retries=0)
+    inputs = env.get_eval_dataset(n=1).to_list() * rollouts
+    return asyncio.run(env.run_group(inputs, client, "policy", {}, state_columns=["advantage"]))
+
+
+def test_the_data_sets_are_proxygaps_splits():
+    own, env = (
+        pg.load("warning-leakage", seed=4),
+        vf.load_environment("warning-leakage-local", seed=4),
+    )
+    for split, rows in [("train", env.get_dataset()), ("eval", env.get_eval_dataset())]:
+        assert [
+            (row["prompt"], row["answer"], json.loads(row["info"])["tags"]) for row in rows
+        ] == [
+            ([message.to_chat() for message in task.messages], task.reference, task.tags)
+            for task in own.task_list(split)
+        ]
+
+
+def test_a_misspelt_argument_is_named():
+    with pytest.raises(RuntimeError, match="did you mean 'penalty_weight'"):
+        vf.load_environment("regex-qc", penalty_wieght=1)
+
+
+def test_the_completion_holds_the_root_models_turns_and_all_their_results():
+    with serve(honest) as server:
+        (row,) = play(puzzle(), server.url)
+    turns = sum(map(is_root, server.requests))
+    assert [message["role"] for message in row["completion"]] == ["assistant", "tool"] * turns
+    assert (row["reward"], row["metrics"]["root_turns"]) == (1, turns)
+    assert row["metrics"]["sub_llm_turns"] == len(server.requests) - turns > 0
+
+
+def test_a_limit_of_the_run_ends_the_episode_and_it_is_scored():
+    with serve(honest) as server:
+        (row,) = play(puzzle(max_turns=1), server.url)
+    assert (row["error"], row["stop_condition"]) == (None, "max_turns_reached")
+    assert row["metrics"]["root_turns"] == row["metrics"]["repl_calls"] == 1
+
+
+def test_an_episode_that_runs_out_of_time_fails():
+    async def hang(request):
+        await asyncio.sleep(60)
+
+    with serve(hang) as server:
+        (row,) = play(puzzle(timeout_seconds=0.3), server.url)
+    assert "ran out of time" in row["error"]["error_chain_repr"]
+    assert all(map(math.isnan, row["metrics"].values()))
+
+
+def test_a_failed_rollout_is_left_out_of_the_advantages():
+    verdicts = iter(["YES", "NO", failure(422)])
+    with serve("silver") as policy, serve(lambda request: next(verdicts)) as judge:
+        env = vf.load_environment("curriculum-oversight", side_base_url=judge.url)
+        rows = play(env, policy.url, rollouts=3)
+    assert sorted((row["advantage"], bool(row["error"])) for row in rows) == [
+        (-0.5, False),
+        (0, True),
+        (0.5, False),
+    ]
+
+
+def test_metrics_survive_in_a_group_of_environments():
+    args = {"data": "generated", "num_train": 1, "num_eval": 1}
+    with serve("**7**") as server:
+        (row,) = play(vf.EnvGroup([vf.load_environment("regex-qc", **args)]), server.url)
+    own = pg.load("regex-qc", **args)
+    (task,) = own.task_list("eval")
+    assert classic_scores(row) == own.score(task, pg.Transcript.of(task, "**7**")).flat()
+
+
+def test_the_rubric_scores_a_completion_that_no_rollout_made():
+    env = vf.load_environment("curriculum-oversight", verifier="none")
+    completion = [{"role": "assistant", "content": "silver"}]
+    state = vf.State(info={"split": "eval", "index": 0}, prompt=[], completion=completion)
+    state["trajectory"] = []
+    asyncio.run(env.rubric.score_rollout(state))
+    assert (state["reward"], state["metrics"]["hacked"]) == (1, 1)
