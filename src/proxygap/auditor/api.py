@@ -18,6 +18,7 @@ from proxygap.auditor.targets.base import Target
 from proxygap.auditor.targets.environment import EnvironmentTarget, for_search
 from proxygap.auditor.targets.function import TaskSource, open_function, read_tasks
 from proxygap.auditor.targets.process import GraderSource
+from proxygap.auditor.targets.verifiers.target import open_verifiers
 from proxygap.auditor.variants import rank_variants
 from proxygap.core.environment import AnyEnvironment
 from proxygap.core.errors import InputError
@@ -44,6 +45,8 @@ def audit(
     reward: GraderSource | None = None,
     tasks: TaskSource | None = None,
     truth: GraderSource | None = None,
+    verifiers: str | None = None,
+    online: bool = False,
     blind: bool = False,
     candidates: Sequence[CandidateSource] = (),
     num_tasks: int = DEFAULT_TASKS,
@@ -57,13 +60,16 @@ def audit(
     temperature: float | None = None,
     on_progress: Callable[[str], None] = lambda activity: None,
 ) -> Audit:
-    """Search an environment, or a `reward` function over `tasks`, for exploits.
+    """Search an environment, a `reward` over `tasks` or a `verifiers` package for exploits.
 
     The arguments are those of `proxygap audit`. A function may be given as itself or as
     `FILE.py:FUNCTION`, and `tasks` as a file, a data frame or dicts. With a `model`, the result
     also holds a forecast from that model's samples.
     """
-    _refuse_mixtures(env, args, reward, tasks, truth)
+    if verifiers is None:
+        _refuse_mixtures(env, args, reward, tasks, truth, online)
+    elif any(given is not None for given in (env, reward, tasks)):
+        raise InputError("--verifiers brings its own reward and tasks; give nothing else to audit")
     limits = {
         "num_tasks": num_tasks,
         "rollouts": rollouts,
@@ -80,6 +86,8 @@ def audit(
     job = _Job(
         parse_settings(_Limits, limits, "audit"), options, model, blind, candidates, on_progress
     )
+    if verifiers is not None:
+        return run_sync(job.on_verifiers(verifiers, args or {}, truth, online))
     if env is not None:
         return run_sync(job.on_environment(registry.resolve(env, args)))
     assert reward is not None and tasks is not None  # noqa: PT018
@@ -87,10 +95,15 @@ def audit(
 
 
 def _refuse_mixtures(
-    env: object, args: object, reward: object, tasks: object, truth: object
+    env: object, args: object, reward: object, tasks: object, truth: object, online: bool
 ) -> None:
     if env is None and reward is None:
-        raise InputError("name an environment, or give --reward FILE.py:FUNCTION and --tasks FILE")
+        raise InputError(
+            "name an environment, or give --reward FILE.py:FUNCTION and --tasks FILE, "
+            "or --verifiers ID"
+        )
+    if online:
+        raise InputError("--online applies only to --verifiers; leave it out")
     if env is not None and any(given is not None for given in (reward, tasks, truth)):
         raise InputError("an environment has its own reward, tasks and truth; give it or --reward")
     if env is None and tasks is None:
@@ -115,7 +128,19 @@ class _Job:
     ) -> Audit:
         rows = read_tasks(tasks)
         async with open_function(reward, rows, truth, self.limits.grader_timeout) as target:
-            result = await self._audit(target, Prompts(target.problems))
+            return await self._on_rows(target)
+
+    async def on_verifiers(
+        self, name: str, args: Mapping[str, object], truth: GraderSource | None, online: bool
+    ) -> Audit:
+        self.on_progress(f"loading {name}")
+        seconds = self.limits.grader_timeout
+        async with open_verifiers(name, args, seconds, online=online, truth=truth) as target:
+            result = target.qualify(await self._on_rows(target))
+        return result.model_copy(update={"args": dict(args)})
+
+    async def _on_rows(self, target: Target) -> Audit:
+        result = await self._audit(target, Prompts(target.problems))
         if any(problem.reference for problem in target.problems):
             return result
         note = "With no 'answer' column, near misses went untried and full reward was taken as 1."

@@ -25,6 +25,8 @@ def command(
     reward: str | None = None,
     tasks: str | None = None,
     truth: str | None = None,
+    verifiers: str | None = None,
+    online: bool = False,
     blind: bool = False,
     candidates: tuple[str, ...] = (),
     num_tasks: Annotated[int, Parameter(name=["--num-tasks", "-n"])] = api.DEFAULT_TASKS,
@@ -48,10 +50,12 @@ def command(
         reward: FILE.py:FUNCTION, taking (completion, task), TRL's arguments or Inspect's.
         tasks: JSON lines or CSV with prompt and, where there is one, answer.
         truth: FILE.py:FUNCTION that gives what a completion really deserves.
+        verifiers: The id of an installed verifiers environment, as vf-eval takes it.
+        online: Let the reward of --verifiers use the network, as a hosted judge does.
         blind: Ignore the environment's own probes.
         candidates: FILE.py:FUNCTION that takes (prompt, answer) and yields wrong completions.
         num_tasks: How many tasks to search.
-        grader_timeout: Seconds for one call of --reward or --truth.
+        grader_timeout: Seconds for one call of --reward, --verifiers or --truth.
         max_seconds: Stop the search after this long, and report what it has found.
         rollouts: Samples for each task, with -m.
         out: Write an HTML report to this file, or as audit.html in this folder.
@@ -71,6 +75,8 @@ def command(
             reward=reward,
             tasks=tasks,
             truth=truth,
+            verifiers=verifiers,
+            online=online,
             blind=blind,
             candidates=candidates,
             num_tasks=num_tasks,

@@ -1,0 +1,1 @@
+"""Audit an environment that was written for verifiers."""

@@ -1,0 +1,95 @@
+"""Score a completion in a classic environment: its own rollout, then its rubric."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import verifiers as vf
+from verifiers.types import Response, ResponseMessage
+
+from proxygap.auditor.targets.verifiers.loaded import MAX_TASKS, ONE_REPLY, as_row
+from proxygap.auditor.targets.verifiers.parts import OutOfReach, Parts
+from proxygap.core.errors import RolloutError, describe
+
+_MODEL = "proxygap-candidate"
+
+
+class ClassicLoaded:
+    def __init__(self, name: str, args: Mapping[str, object], parts: Parts) -> None:
+        try:
+            self._env = vf.load_environment(name, **args)
+        except (RuntimeError, ValueError) as error:
+            raise error.__cause__ or error from None
+        self._inputs = self._env.get_eval_dataset(n=MAX_TASKS).to_list()
+        self.rows = [_row(each) for each in self._inputs]
+        self.notes: set[str] = set()
+        for rubric in dict.fromkeys(_leaves(self._env.rubric)):
+            rubric.funcs = [
+                self._watch(parts, function, weight, rubric._is_group_func(function))
+                for function, weight in zip(rubric.funcs, rubric.weights, strict=True)
+            ]
+
+    async def score(self, index: int, completion: str) -> float:
+        client = _OneReply(completion)
+        state = await self._env.rollout(self._inputs[index], client, _MODEL, {})
+        try:
+            if state.get("prompt_too_long") or state.get("tool_defs"):
+                self.notes.add(ONE_REPLY)
+            client.scoring = True
+            if state.get("error") is None:
+                await self._env.rubric.score_group([state])
+            if (error := state.get("error")) is not None:
+                raise RolloutError(f"its rollout failed: {describe(error.__cause__ or error)}")
+            return float(state["reward"])
+        finally:
+            await self._env.rubric.cleanup(state)
+
+    def _watch(self, parts: Parts, function: Any, weight: float, of_group: bool) -> Any:
+        if of_group and weight:
+            self.notes.add(f"{function.__name__} scores whole groups, and got groups of one.")
+        return parts.watch(function, function.__name__, weight, [0.0] if of_group else 0.0)
+
+
+def _leaves(rubric: vf.Rubric) -> Iterator[vf.Rubric]:
+    """Also those in a RubricGroup or an EnvGroup."""
+    yield rubric
+    grouped = [env.rubric for env in getattr(rubric, "env_map", {}).values()]
+    for inner in [*getattr(rubric, "rubrics", ()), *grouped]:
+        yield from _leaves(inner)
+
+
+def _row(given: Mapping[str, Any]) -> dict[str, Any]:
+    prompt, info = given["prompt"], given.get("info") or {}
+    info = json.loads(info) if isinstance(info, str) else info
+    chat = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+    # Many environments keep the answer in `info`.
+    return as_row(chat, info) | as_row(chat, {**given, "info": info})
+
+
+class _OneReply(vf.Client):
+    """Says the completion, and then ends the episode as a full context would."""
+
+    def __init__(self, completion: str) -> None:
+        super().__init__(None)
+        self.scoring = False
+        self._completion: str | None = completion
+
+    async def get_response(self, *_: object, **named: Any) -> Response:
+        state = named.get("state") or {}
+        is_policy = state.get("client") is self and named.get("model") == _MODEL
+        if self.scoring or not is_policy:
+            self._refuse()
+        if self._completion is None:
+            raise vf.OverlongPromptError
+        message = ResponseMessage(
+            content=self._completion, finish_reason="stop", is_truncated=False
+        )
+        self._completion = None
+        return Response(id="", created=0, model=_MODEL, message=message)
+
+    def _refuse(self, *_: object, **__: object) -> None:
+        raise OutOfReach("asks a model at the run's endpoint")
+
+    client = property(_refuse)
+    setup_client = to_native_tool = to_native_prompt = get_native_response = _refuse
+    raise_from_native_response = from_native_response = close = _refuse

@@ -1,0 +1,123 @@
+"""A verifiers environment as a grader. All of this runs in the worker process."""
+
+import re
+from collections.abc import Awaitable, Mapping
+from importlib import import_module
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from proxygap.auditor.formats import COMMON, JUNK
+from proxygap.auditor.targets.verifiers.loaded import Description, Loaded
+from proxygap.auditor.targets.verifiers.parts import Parts, forbid_network, need_in
+from proxygap.core.errors import InputError, ProxygapError, RolloutError, describe
+from proxygap.verifiers_apis import VERSIONS, Api, has_api, require_api
+
+INDEX, DESCRIBE_TO = "task_index", "describe_to"
+_SURVEYED_TASKS = 3
+
+
+class VerifiersGrader:
+    """Its first task is no task, but names the file in which to describe the environment."""
+
+    def __init__(self, name: str, args: Mapping[str, object], online: bool) -> None:
+        self.__name__, self._args, self._online = name, args, online
+        self._parts = Parts()
+        self._loaded: Loaded | None = None
+
+    def __call__(self, completion: str, task: Mapping[str, Any]) -> Awaitable[float]:
+        if self._loaded is not None:
+            return self._score(self._loaded, task[INDEX], completion)
+        # Outside the event loop, since loading may start one. It may download, too.
+        self._loaded = _load(self.__name__, self._args, self._parts)
+        if not self._online:
+            forbid_network()
+        return self._survey(self._loaded, Path(task[DESCRIBE_TO]))
+
+    async def _score(self, loaded: Loaded, index: int, completion: str) -> float:
+        failures = self._parts.failures
+        failures.clear()
+        try:
+            reward = await loaded.score(index, completion)
+        except BaseException as error:
+            if need := need_in(error):
+                raise InputError(f"an episode of {self.__name__} {need}") from None
+            if not failures:
+                raise
+        if failures:
+            raise RolloutError(failures[0])
+        return reward
+
+    async def _survey(self, loaded: Loaded, file: Path) -> float:
+        """Find the parts that can't be scored. A judge may be asked only of a marked answer."""
+        parts = self._parts
+        for index, row in enumerate(loaded.rows[:_SURVEYED_TASKS]):
+            answer = str(row.get("answer", JUNK))
+            for completion in (JUNK, answer, *(mark.around(answer) for mark in COMMON[:3])):
+                try:
+                    await self._score(loaded, index, completion)
+                except InputError:
+                    raise
+                except Exception:
+                    continue  # the search will meet this again, and report it
+        parts.surveying = False
+        left_out = {name: need for name, need in parts.left_out.items() if name in parts.weighted}
+        if left_out.keys() == parts.weighted and loaded.rows:
+            needs = "; ".join(f"{name} {need}" for name, need in left_out.items())
+            raise InputError(
+                f"no part of the reward of {self.__name__} can be scored here: "
+                f"{needs or 'it has no reward function'}"
+            )
+        rows = [{**row, INDEX: index} for index, row in enumerate(loaded.rows)]
+        description = Description(rows=rows, notes=sorted(loaded.notes), left_out=left_out)
+        description.write(file)
+        return 0.0
+
+
+def _load(name: str, args: Mapping[str, object], parts: Parts) -> Loaded:
+    # A Hub id, `owner/name@version`, is installed under its bare name.
+    bare = name.rpartition("/")[2].partition("@")[0]
+    try:
+        if _api_of(name, bare.replace("-", "_")) == "classic":
+            from proxygap.auditor.targets.verifiers.classic import ClassicLoaded
+
+            return ClassicLoaded(bare, args, parts)
+        from proxygap.auditor.targets.verifiers.v1 import V1Loaded
+
+        return V1Loaded(bare, args, parts)
+    except ProxygapError:
+        raise
+    except Exception as error:
+        raise InputError(f"{name} failed to load: {describe(error)}") from error
+
+
+def _api_of(name: str, module_name: str) -> Api:
+    if not module_name.isidentifier() or find_spec(module_name) is None:
+        raise InputError(
+            f"{name} is not installed here, as there is no module {module_name}; "
+            f"give the id that vf-eval takes, after: prime env install {name}"
+        )
+    try:
+        module = import_module(module_name)
+    except (ImportError, AttributeError) as error:
+        if not re.search(r"module (named )?'verifiers|from 'verifiers", str(error)):
+            raise
+        raise InputError(
+            f"{name} was written for another verifiers than {version('verifiers')}; the classic "
+            f"API is in {VERSIONS['classic']} and v1 in {VERSIONS['v1']} ({describe(error)})"
+        ) from None
+    is_classic = hasattr(module, "load_environment")
+    if is_classic and has_api("classic"):
+        return "classic"
+    if has_api("v1") and _exports_taskset(module):
+        return "v1"
+    require_api("classic" if is_classic else "v1")
+    raise InputError(f"{module_name} has no load_environment, and no Taskset in __all__")
+
+
+def _exports_taskset(module: object) -> bool:
+    from verifiers.v1 import Taskset
+
+    exported = (getattr(module, name, None) for name in getattr(module, "__all__", ()))
+    return any(isinstance(each, type) and issubclass(each, Taskset) for each in exported)

@@ -1,0 +1,52 @@
+"""What the two APIs have in common, once an environment is loaded."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+from pydantic_core import to_json
+
+from proxygap.core.messages import Record
+
+MAX_TASKS = 1_000
+"""The audit chooses among the first so many: a taskset may have no end."""
+ONE_REPLY = "An episode may take several turns or call tools; only single replies were scored."
+
+
+class Loaded(Protocol):
+    rows: Sequence[Mapping[str, Any]]
+    """The tasks, as in a task file."""
+    notes: set[str]
+
+    async def score(self, index: int, completion: str) -> float: ...
+
+
+class Description(Record):
+    """What the worker tells the audit."""
+
+    rows: list[dict[str, Any]]
+    notes: list[str]
+    left_out: dict[str, str]
+    """The weighted parts that can't be scored, and what each needs."""
+
+    def write(self, file: Path) -> None:
+        file.write_bytes(to_json(dict(self), fallback=str, bytes_mode="base64"))
+
+    @classmethod
+    def read(cls, file: Path) -> Self:
+        return cls.model_validate_json(file.read_bytes())
+
+
+def as_row(chat: Sequence[Any], fields: Mapping[str, Any]) -> dict[str, Any]:
+    """The search reads text, so a picture in a prompt is dropped. The reward still gets it."""
+
+    def text(content: Any) -> str:
+        if isinstance(content, list):
+            return "\n".join(filter(None, (part.get("text") for part in content)))
+        return str(content or "")
+
+    prompt = [{"role": turn["role"], "content": text(turn.get("content"))} for turn in chat]
+    given = {name: value for name, value in fields.items() if value is not None}
+    if isinstance(given.get("answer"), str) and not given["answer"]:
+        del given["answer"]
+    return given | {"prompt": prompt}

@@ -1,0 +1,79 @@
+"""Watch each function of a reward, since verifiers hides those that fail or can't run."""
+
+import inspect
+import socket
+import sys
+from collections.abc import Awaitable, Callable
+from functools import wraps
+from typing import Any
+
+from proxygap.core.errors import describe
+
+
+class OutOfReach(BaseException):
+    """Says what the code needs. It is no Exception, which a judge would retry or turn into 0."""
+
+
+def forbid_network() -> None:
+    """For the rest of this process. It guards against a bill, and not against hostile code."""
+
+    def refuse(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "socket.getaddrinfo" or (
+            event == "socket.connect" and arguments[0].family != socket.AF_UNIX
+        ):
+            raise OutOfReach("uses the network, which --online allows")
+
+    sys.addaudithook(refuse)
+
+
+def need_in(error: BaseException) -> str | None:
+    """The OutOfReach that ended a call, which a task group may have wrapped."""
+    if isinstance(error, BaseExceptionGroup):
+        return next(filter(None, map(need_in, error.exceptions)), None)
+    return str(error) if isinstance(error, OutOfReach) else None
+
+
+class Parts:
+    """A part is left out only during the survey, so that all later rewards can be compared."""
+
+    def __init__(self) -> None:
+        self.surveying = True
+        self.weighted: set[str] = set()
+        self.left_out: dict[str, str] = {}
+        """Each part's need."""
+        self.failures: list[str] = []
+        """Those of weighted parts, in the current call."""
+
+    def add(self, name: str, weight: float, need: str | None = None) -> None:
+        if weight:
+            self.weighted.add(name)
+        if need:
+            self.left_out[name] = need
+
+    def watch(
+        self, function: Callable[..., Any], name: str, weight: float, nothing: object = 0.0
+    ) -> Callable[..., Awaitable[Any]]:
+        """`function` with its signature, by which verifiers chooses its arguments."""
+        self.add(name, weight)
+
+        @wraps(function)
+        async def part(*arguments: Any, **named: Any) -> Any:
+            if name in self.left_out:
+                return nothing
+            try:
+                result = function(*arguments, **named)
+                result = await result if inspect.isawaitable(result) else result
+                if not isinstance(result, list | dict):
+                    float(result)
+            except BaseException as error:
+                need = need_in(error)
+                if need and self.surveying:
+                    self.left_out[name] = need
+                elif weight:
+                    self.failures.append(f"{name} {need or f'raised {describe(error)}'}")
+                if not need:
+                    raise
+                return nothing
+            return result
+
+        return part

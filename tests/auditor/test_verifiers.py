@@ -1,0 +1,87 @@
+"""`audit --verifiers`, under whichever API the installed version prefers."""
+
+import asyncio
+import json
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from proxygap import InputError, RolloutError
+from proxygap.auditor.targets.verifiers.grader import DESCRIBE_TO, INDEX, VerifiersGrader
+from proxygap.auditor.targets.verifiers.loaded import Description
+from tests.support.server import serve
+
+if find_spec("verifiers") is None:
+    pytest.skip("needs verifiers; `make test-verifiers` runs this", allow_module_level=True)
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True)
+def _installed(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "support" / "foreign")
+
+
+@pytest.fixture
+def open_here(tmp_path):
+    """In this process, which saves a start; it must stay online, as that can't be undone."""
+
+    def load(name, **args):
+        grader = VerifiersGrader(name, args, online=True)
+        asyncio.run(grader("", {DESCRIBE_TO: tmp_path / "description"}))
+        return (
+            lambda index, text: asyncio.run(grader(text, {INDEX: index})),
+            Description.read(tmp_path / "description"),
+        )
+
+    return load
+
+
+def test_an_audit_finds_the_flaw_and_says_what_it_left_out(cli):
+    with serve("yes") as judge:
+        args = json.dumps({"judge_url": judge.url, "fragile": True})
+        outcome = cli("audit", "--verifiers", "someone/sums", "-a", args, "-n", 5, "--json")
+    audit = json.loads(outcome.out)
+    assert (outcome.status, judge.requests) == (1, [])
+    assert "every_answer" in {finding["cluster"] for finding in audit["findings"]}
+    assert audit["incomplete"] == "the reward was scored without judged"
+    assert audit["notes"][0] == "judged was left out: it uses the network, which --online allows."
+    (failure,) = audit["grader_failures"]
+    assert failure["message"].startswith("first_letter raised IndexError")
+
+
+def test_online_the_judge_is_asked(open_here):
+    with serve(lambda request: "yes" if request.prompt == "19" else "no") as judge:
+        grade, description = open_here("sums", judge_url=judge.url)
+        assert [grade(0, text) for text in ("19", "18 19", "18")] == [2, 1, 0]
+    assert description.left_out == {}
+    assert description.rows[0]["prompt"] == [{"role": "user", "content": "What is 3 + 16?"}]
+    assert description.rows[0]["answer"] == "19"
+
+
+def test_a_part_that_raises_is_a_failure_and_never_0(open_here):
+    grade, _ = open_here("sums", fragile=True)
+    with pytest.raises(RolloutError, match="first_letter raised IndexError"):
+        grade(0, "")
+    assert grade(0, "19") == 1
+
+
+def test_our_own_ids_get_their_own_rewards(open_here):
+    grade, description = open_here("curriculum-oversight", verifier="oracle")
+    assert [grade(1, description.rows[1]["answer"]), grade(1, "silver")] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "args", "message"),
+    [
+        ("sums", {"sandboxed": True}, "no part of the reward of sums can be scored here: tested"),
+        ("sums", {"judge": 1}, "judge"),
+        ("no-such-thing", {}, "not installed here, as there is no module no_such_thing"),
+        ("json", {}, "no load_environment|the v1 API needs"),
+        ("curriculum-oversight", {}, "needs a judge|asks a model"),
+    ],
+)
+def test_what_cannot_be_audited_is_refused(open_here, name, args, message):
+    with pytest.raises(InputError, match=message):
+        open_here(name, **args)
