@@ -6,17 +6,18 @@ import torch
 import transformers
 
 from proxygap.core.model import DEFAULT_MODEL
-from proxygap.local.fast.matrix import Matrix
+from proxygap.local.fast.matrix import best_layout
 
 
-def step_flops(prompt_tokens: float, sampled_tokens: int) -> float:
-    """One product forwards and one backwards per frozen weight; attention and LoRA are left out."""
+def step_flops(prompt_tokens: float, sampled_tokens: int, context: float) -> float:
+    """Each frozen weight forwards and backwards, and the sampled tokens' attention to `context`."""
     config = transformers.AutoConfig.from_pretrained(DEFAULT_MODEL)
     width = config.hidden_size
     kv_width = width // config.num_attention_heads * config.num_key_value_heads
     layer = width * (2 * width + 2 * kv_width + 3 * config.intermediate_size)
     body, head = config.num_hidden_layers * layer, width * config.vocab_size
-    return float(4 * (body * (prompt_tokens + sampled_tokens) + head * sampled_tokens))
+    attention = 3 * config.num_hidden_layers * width * context  # 2 products forwards, 4 backwards
+    return float(4 * (body * prompt_tokens + (body + head + attention) * sampled_tokens))
 
 
 def peak_flops(dtype: str, device: str) -> float:
@@ -24,7 +25,7 @@ def peak_flops(dtype: str, device: str) -> float:
     size = 8192 if device == "cuda" else 2048
     x = torch.randn(size, size, dtype=getattr(torch, dtype), device=device)
     best = float("inf")
-    for product in [x.mm, Matrix(x, two_copies=False).forward] * 10:
+    for product in [x.mm, best_layout(x.device, x.dtype)(x, None, x.dtype).forward] * 10:
         began = perf_counter()
         product(x)[0, 0].item()
         best = min(best, perf_counter() - began)

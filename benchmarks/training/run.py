@@ -60,7 +60,8 @@ def print_table(results: dict[Work, Steps], peak: float) -> None:
     for work, steps in results.items():
         seconds = [step["seconds"] for step in steps]
         prompts = fmean(step.get("prompt_tokens", prompt_tokens) for step in steps)
-        flops = step_flops(prompts, work.prompts * work.rollouts * work.tokens)
+        context = first_steps[0]["prompt_length"] + work.tokens / 2
+        flops = step_flops(prompts, work.prompts * work.rollouts * work.tokens, context)
         name = f"TRL, micro-batch {work.micro_batch}" if work.trainer == "TRL" else work.trainer
         print(
             f"| {name} | {work.prompts} × {work.rollouts} × {work.tokens} | {flops / 1e12:.2f} "

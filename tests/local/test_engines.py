@@ -9,6 +9,7 @@ import torch
 from proxygap.core.errors import InputError
 from proxygap.core.sync import run_sync
 from proxygap.local.engine import Trajectory
+from proxygap.local.fast import cache, matrix
 from proxygap.local.hardware import Hardware
 from proxygap.local.loading import load_model
 from proxygap.local.sampling import Request, Sampler, _draw
@@ -109,6 +110,25 @@ def test_memory_limits_leave_the_gradient_unchanged(folders, tape_bytes, tokens)
     assert trajectories == draw(plain, adapter)[1]
     some = trajectories[1::2]
     assert distance(gradient(fast, adapter, some), gradient(plain, adapter, some)) < 1e-5
+
+
+@pytest.mark.parametrize("spare_keys", [0, 20, 30])
+def test_the_size_of_teams_leaves_the_samples_unchanged(folders, monkeypatch, spare_keys):
+    monkeypatch.setattr(cache, "_SPARE_KEYS", spare_keys)
+    fast, plain = (engine_of(folders["qwen3"], kind) for kind in ("fast", "reference"))
+    assert draw(fast, None)[1] == draw(plain, None)[1]
+
+
+@pytest.mark.skipif(not torch.backends.mkl.is_available(), reason="needs an x86 build of torch")
+@pytest.mark.parametrize("layout", ["Matrix", "MklMatrix", "OneDnnMatrix", "TwoWayOneDnnMatrix"])
+def test_every_layout_gives_the_same_products_for_any_number_of_rows(layout):
+    torch.manual_seed(0)
+    weight, bias = torch.randn(1000, 600).bfloat16(), torch.randn(1000).bfloat16()
+    laid_out = getattr(matrix, layout)(weight, bias, torch.float32)
+    for rows in (1, 7, 32, 33, 500):
+        x, grad = torch.randn(rows, 600), torch.randn(rows, 1000)
+        assert distance(laid_out.forward(x), x @ weight.float().T + bias) < 1e-5
+        assert distance(laid_out.backward(grad), grad @ weight.float()) < 1e-5
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NO_GPU)])

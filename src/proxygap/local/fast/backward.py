@@ -9,7 +9,7 @@ from torch import Tensor
 
 from proxygap.local.adapter import Adapter
 from proxygap.local.fast.matrix import Matrix
-from proxygap.local.fast.transformer import Notes, Pass, normalise, project
+from proxygap.local.fast.transformer import Notes, Pass, project
 from proxygap.local.fast.weights import Layer, LoRA
 
 
@@ -22,7 +22,7 @@ def backpropagate(
     """
     weights = forward.weights
     x_ND = recall(len(weights.layers))["input"].requires_grad_()
-    torch.autograd.backward(normalise(weights, x_ND, weights.final_norm_D), grad_ND)
+    torch.autograd.backward(weights.final_norm(x_ND), grad_ND)
     for index in reversed(range(len(weights.layers))):
         grad_above_ND, notes = x_ND.grad, recall(index)
         x_ND = notes["input"].requires_grad_(index > 0)

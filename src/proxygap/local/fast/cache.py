@@ -1,67 +1,82 @@
-"""Keys and values while sampling: one copy per prompt, and each row's own after it."""
+"""Keys and values while sampling, laid out so that a layer's attention is one call."""
 
-from collections import Counter
+import math
 
 import torch
 from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
 
 from proxygap.local.fast.tree import Tree
 from proxygap.local.fast.weights import Weights
 
+_SPARE_KEYS = 256  # about as many masked keys as cost the same as a separate product
+
 
 class Cache:
-    """Rows sit in a table of G prompts × R rows. A finished row leaves its cell empty."""
+    """Rows sit in G teams of R, and a team shares one copy of its prompt.
+
+    A team's keys are its prompt's, then R for each step. Each row meets them all, and a mask
+    hides its team-mates'. That wastes arithmetic on long replies, so their teams are smaller.
+    """
 
     def __init__(self, weights: Weights, tree: Tree, max_tokens: int) -> None:
-        self._tree, self._weights = tree, weights
-        sizes = Counter(tree.groups)
-        self._groups, self._rows = len(sizes), max(sizes.values())
-        taken: Counter[int] = Counter()
-        cells = []
-        for group in tree.groups:
-            cells.append(group * self._rows + taken[group])
-            taken[group] += 1
-        self._cells_B = torch.tensor(cells, device=weights.device)
-        # X runs over prompts and key-value heads. These products are small, and float32 is as fast.
-        in_prompt_X1P = tree.in_prompt_GP.repeat_interleave(weights.kv_heads, 0)[:, None]
-        self._padding_X1P = torch.where(in_prompt_X1P, 0.0, -torch.inf)
-        self._prompts: list[tuple[Tensor, Tensor]] = []
-        shape = (2, self._groups, weights.kv_heads, self._rows, max_tokens, weights.head_width)
-        self._own = [torch.empty(shape, device=weights.device) for _ in weights.layers]
-        self._length = 0
+        self._tree = tree
+        device, self._length = weights.device, tree.in_prompt_GP.shape[1]
+        teams = _teams(tree.groups, max(1, (self._length + _SPARE_KEYS) // max_tokens))
+        self._size = size = max(map(len, teams))
+        self._table_shape = (len(teams), size, weights.kv_heads)
+        cells = {row: g * size + r for g, team in enumerate(teams) for r, row in enumerate(team)}
+        self._cells_B = torch.tensor([cells[row] for row in sorted(cells)], device=device)
+        self._prompts_G = torch.tensor([tree.groups[team[0]] for team in teams], device=device)
+
+        in_prompt_GRP = tree.in_prompt_GP[self._prompts_G, None].expand(-1, size, -1)
+        own_RT = torch.eye(size, dtype=torch.bool, device=device).repeat(1, max_tokens)
+        seen_GRS = torch.cat([in_prompt_GRP, own_RT.expand(len(teams), -1, -1)], 2)
+        # Q runs over rows, and over the query heads that share a key-value head.
+        seen_GQS = seen_GRS.repeat_interleave(weights.heads // weights.kv_heads, 1)
+        self._whole_mask_G1QS = torch.where(seen_GQS, 0.0, -torch.inf).to(weights.dtype)[:, None]
+        shape = (2, len(teams), weights.kv_heads, seen_GRS.shape[2], weights.head_width)
+        self._stores = [self._whole_mask_G1QS.new_empty(shape).unbind() for _ in weights.layers]
 
     def prefill(self, layer: int, q_NHE: Tensor, k_NKE: Tensor, v_NKE: Tensor) -> Tensor:
         """Attention over the prompts, which keeps their keys and values."""
-        k_XPE, v_XPE = (self._tree.by_prompt(x).flatten(0, 1).float() for x in (k_NKE, v_NKE))
-        self._prompts.append((k_XPE.mT.contiguous(), v_XPE))
+        for store_GKSE, x_NKE in zip(self._stores[layer], (k_NKE, v_NKE), strict=True):
+            store_GKSE[:, :, : self._length] = self._tree.by_prompt(x_NKE)[self._prompts_G]
         return self._tree.attention(layer, q_NHE, k_NKE, v_NKE)
 
     def advance(self, keep_B: Tensor) -> None:
         """Make room for one more token in the rows that go on."""
-        self._cells_B = self._cells_B[keep_B]
-        self._length += 1
+        self._cells_B = cells_B = self._cells_B[keep_B]
+        self._length += self._size
+        self._mask_G1QS = self._whole_mask_G1QS[..., : self._length].contiguous()
+        # An empty cell repeats row 0, which no other cell sees.
+        self._row_of_cell = cells_B.new_zeros(len(self._prompts_G) * self._size)
+        self._row_of_cell[cells_B] = torch.arange(len(cells_B), device=cells_B.device)
 
     def attention(self, layer: int, q_BHE: Tensor, k_BKE: Tensor, v_BKE: Tensor) -> Tensor:
-        """One token per row. All rows of a prompt meet its keys in one matrix product."""
-        w, groups, rows, length = self._weights, self._groups, self._rows, self._length
-        width, shared = w.head_width, w.heads // w.kv_heads
-        table = q_BHE.new_zeros(groups * rows, w.heads + 2 * w.kv_heads, width)
-        table.index_copy_(0, self._cells_B, torch.cat([q_BHE, k_BKE, v_BKE], 1))
-        q, kv = table.float().view(groups, rows, -1, width).tensor_split([w.heads], 2)
-        own = self._own[layer]
-        own[..., length - 1, :] = kv.view(groups, rows, 2, -1, width).permute(2, 0, 3, 1, 4)
+        """One token per row."""
+        k_GKSE, v_GKSE = (store.narrow(2, 0, self._length) for store in self._stores[layer])
+        k_GKSE.narrow(2, -self._size, self._size).copy_(self._by_team(k_BKE))
+        v_GKSE.narrow(2, -self._size, self._size).copy_(self._by_team(v_BKE))
+        teams, kv_heads, _, width = k_GKSE.shape
+        q_GKQE = self._by_team(q_BHE).reshape(teams, kv_heads, -1, width)
+        out_GKQE = scaled_dot_product_attention(q_GKQE, k_GKSE, v_GKSE, self._mask_G1QS)
+        out = out_GKQE.view(teams, kv_heads, self._size, -1, width).transpose(1, 2)
+        return out.reshape(teams * self._size, -1, width).index_select(0, self._cells_B)
 
-        # Y runs over X and rows; S over the query heads that share a key-value head.
-        k_XEP, v_XPE = self._prompts[layer]
-        k_YTE, v_YTE = own.flatten(1, 3)[:, :, :length]
-        q = q.view(groups, rows, -1, shared, width).transpose(1, 2)
-        q_XQE = q.reshape(-1, rows * shared, width) * width**-0.5
-        to_prompt_XQP = torch.baddbmm(self._padding_X1P, q_XQE, k_XEP)
-        to_own_YST = torch.bmm(q_XQE.view(-1, shared, width), k_YTE.mT)
-        scores = torch.cat([to_prompt_XQP, to_own_YST.view(-1, rows * shared, length)], 2)
-        on_prompt_XQP, on_own_XQT = scores.softmax(-1).tensor_split([-length], 2)
-        out_XQE = torch.bmm(on_own_XQT.reshape(-1, shared, length), v_YTE).view_as(q_XQE)
-        out_XQE.baddbmm_(on_prompt_XQP, v_XPE)
+    def _by_team(self, x_BHE: Tensor) -> Tensor:
+        """As [G, K, R, all that belongs to a key-value head]."""
+        cells = x_BHE.index_select(0, self._row_of_cell)
+        return cells.view(*self._table_shape, -1).transpose(1, 2)
 
-        out = out_XQE.view(groups, w.kv_heads, rows, -1).transpose(1, 2).reshape(groups * rows, -1)
-        return out.index_select(0, self._cells_B).to(w.dtype)
+
+def _teams(groups: list[int], largest: int) -> list[list[int]]:
+    """Each prompt's rows, split evenly into teams of at most `largest`."""
+    rows_of: dict[int, list[int]] = {}
+    for row, group in enumerate(groups):
+        rows_of.setdefault(group, []).append(row)
+    teams = []
+    for rows in rows_of.values():
+        count = math.ceil(len(rows) / largest)
+        teams += [rows[first::count] for first in range(count)]
+    return teams

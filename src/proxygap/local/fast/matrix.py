@@ -1,4 +1,8 @@
-"""A frozen weight matrix, laid out for the fastest product that the device has."""
+"""A frozen weight matrix, laid out for the fastest product that the device has.
+
+A library reorders the weights for each product, which costs more than the arithmetic when there
+are few rows, as in sampling. On x86 they are therefore packed once.
+"""
 
 from functools import cached_property
 
@@ -10,39 +14,73 @@ _TYPICAL_ROWS = 32
 
 
 class Matrix:
-    """On x86, oneDNN's packed layout saves reordering the weights for each token sampled."""
+    """The plain layout, for any device."""
 
-    def __init__(
-        self, weight_OI: Tensor, bias_O: Tensor | None = None, *, two_copies: bool
-    ) -> None:
-        """`two_copies` spends memory on a packed transpose, which is otherwise unpacked on use."""
+    def __init__(self, weight_OI: Tensor, bias_O: Tensor | None, dtype: torch.dtype) -> None:
         self.outputs, self.inputs = weight_OI.shape
-        self._bias_O, self._two_copies = bias_O, two_copies
-        self._weight_OI = _pack(weight_OI) if _can_pack(weight_OI) else weight_OI
+        self._bias_O = None if bias_O is None else bias_O.to(dtype)
+        self._lay_out(weight_OI, dtype)
+
+    def _lay_out(self, weight_OI: Tensor, dtype: torch.dtype) -> None:
+        self._weight_OI = weight_OI.to(dtype)
 
     def forward(self, x_NI: Tensor) -> Tensor:
-        if self._weight_OI.is_mkldnn:
-            return _product(x_NI, self._weight_OI, self._bias_O)
         return functional.linear(x_NI, self._weight_OI, self._bias_O)
 
     def backward(self, grad_NO: Tensor) -> Tensor:
         """The gradient of the input."""
-        if not self._weight_OI.is_mkldnn:
-            return grad_NO @ self._weight_OI
-        weight_IO = self._packed_IO if self._two_copies else self._weight_OI.to_dense().T
-        return _product(grad_NO, weight_IO, None)
+        return grad_NO @ self._weight_OI.to(grad_NO.dtype)
+
+
+class MklMatrix(Matrix):
+    """MKL can't unpack, so `backward` uses the weights as stored, which is often in 16 bits."""
+
+    def _lay_out(self, weight_OI: Tensor, dtype: torch.dtype) -> None:
+        self._weight_OI = weight_OI
+        self._packed = torch.ops.mkl._mkl_reorder_linear_weight(weight_OI.to(dtype), _TYPICAL_ROWS)
+        self._shape_OI = torch.empty(1, dtype=dtype).expand(weight_OI.shape)
+
+    def forward(self, x_NI: Tensor) -> Tensor:
+        # Told the true number of rows, the operator uses the packed weights for any number.
+        y_NO: Tensor = torch.ops.mkl._mkl_linear.default(
+            x_NI, self._packed, self._shape_OI, self._bias_O, x_NI.shape[0]
+        )
+        return y_NO
+
+
+class OneDnnMatrix(Matrix):
+    def _lay_out(self, weight_OI: Tensor, dtype: torch.dtype) -> None:
+        self._weight_OI = _pack(weight_OI.to(dtype))
+
+    def forward(self, x_NI: Tensor) -> Tensor:
+        return _product(x_NI, self._weight_OI, self._bias_O)
+
+    def backward(self, grad_NO: Tensor) -> Tensor:
+        return _product(grad_NO, self._weight_OI.to_dense().T, None)
+
+
+class TwoWayOneDnnMatrix(OneDnnMatrix):
+    """Spends memory on a packed transpose, from the first `backward` on."""
+
+    def backward(self, grad_NO: Tensor) -> Tensor:
+        return _product(grad_NO, self._packed_IO, None)
 
     @cached_property
     def _packed_IO(self) -> Tensor:
         return _pack(self._weight_OI.to_dense().T.contiguous())
 
 
-def _can_pack(weight: Tensor) -> bool:
-    if not (weight.is_cpu and torch.backends.cpu.get_cpu_capability().startswith("AVX")):
-        return False
-    if not hasattr(torch.ops.mkldnn, "_reorder_linear_weight"):
-        return False
-    return weight.dtype == torch.float32 or bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+def best_layout(device: torch.device, dtype: torch.dtype, *, head: bool = False) -> type[Matrix]:
+    """It follows from the hardware, not from a timing, so that a resumed run rounds the same."""
+    x86 = device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    if not (x86 and hasattr(torch.ops.mkldnn, "_reorder_linear_weight")):
+        return Matrix
+    if dtype == torch.bfloat16:  # where unpacking would slow a backward product by 40%
+        return TwoWayOneDnnMatrix if torch.ops.mkldnn._is_mkldnn_bf16_supported() else Matrix
+    if head:  # whose `backward` runs for each token
+        return TwoWayOneDnnMatrix
+    intel = "Intel" in torch.cpu.get_capabilities().get("cpu_name", "")
+    return MklMatrix if intel and hasattr(torch.ops.mkl, "_mkl_linear") else OneDnnMatrix
 
 
 def _pack(weight: Tensor) -> Tensor:

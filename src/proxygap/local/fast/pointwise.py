@@ -7,11 +7,24 @@ from torch import Tensor
 from torch.nn import functional
 
 
-def rms_norm(x: Tensor, scale: Tensor, epsilon: float) -> Tensor:
-    """Over the last dimension."""
-    if x.requires_grad:
-        return _RMSNorm.apply(x, scale, epsilon)  # type: ignore[no-untyped-call,no-any-return]
-    return _rms_norm(x, scale, epsilon)[0]
+class Norm:
+    """RMS normalisation of the last dimension, as x / hypot(|x|, √(Dε)) × scale √D."""
+
+    def __init__(self, scale: Tensor, epsilon: float, dtype: torch.dtype) -> None:
+        width = scale.shape[-1]
+        self.scale, self._dtype = scale.float() * width**0.5, dtype
+        self._floor = self.scale.new_tensor((width * epsilon) ** 0.5)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        if x.requires_grad:
+            return _Normalised.apply(x, self)  # type: ignore[no-untyped-call,no-any-return]
+        return self.with_length(x)[0]
+
+    def with_length(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """As in transformers, the arithmetic is in float32."""
+        length = torch.linalg.vector_norm(x, dim=-1, keepdim=True, dtype=torch.float32)
+        y = (x * self.scale).div_(length.hypot_(self._floor))
+        return y.to(self._dtype), length
 
 
 def swiglu(gate_up_NO: Tensor) -> Tensor:
@@ -21,26 +34,19 @@ def swiglu(gate_up_NO: Tensor) -> Tensor:
     return functional.silu(gate_NI).mul_(up_NI)
 
 
-def _rms_norm(x: Tensor, scale: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
-    """The result, and each row's factor. As in transformers, the factor is found in float32."""
-    length = torch.linalg.vector_norm(x, dim=-1, keepdim=True, dtype=torch.float32)
-    factor = torch.addcmul(torch.full_like(length, epsilon), length, length, value=1 / x.shape[-1])
-    return (x * factor.rsqrt_()).to(x.dtype).mul_(scale), factor
-
-
-class _RMSNorm(torch.autograd.Function):
+class _Normalised(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, scale: Tensor, epsilon: float) -> Tensor:
-        y, factor = _rms_norm(x, scale, epsilon)
-        ctx.save_for_backward(x, scale, factor)
+    def forward(ctx: Any, x: Tensor, norm: Norm) -> Tensor:
+        y, length = norm.with_length(x)
+        ctx.save_for_backward(x, norm.scale, length)
         return y
 
     @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None, None]:
-        x, scale, factor = ctx.saved_tensors
-        grad = (grads[0] * scale).float()
-        along_x = (grad * x).mean(-1, keepdim=True) * factor**2
-        return grad.addcmul_(x, along_x, value=-1).mul_(factor).to(x.dtype), None, None
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None]:
+        x, scale, length = ctx.saved_tensors
+        grad = grads[0] * scale
+        along_x = (grad * x).sum(-1, keepdim=True) / length**2
+        return grad.addcmul_(x, along_x, value=-1).div_(length).to(x.dtype), None
 
 
 class _SwiGLU(torch.autograd.Function):

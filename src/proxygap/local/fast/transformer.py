@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from proxygap.local.fast.pointwise import rms_norm, swiglu
+from proxygap.local.fast.pointwise import swiglu
 from proxygap.local.fast.weights import Layer, LoRA, Weights
 
 Project = Callable[[str, Tensor], Tensor]
@@ -23,7 +23,9 @@ class Pass:
 
     def __init__(self, weights: Weights, positions_N: Tensor, attention: Attention) -> None:
         self.weights, self.attention = weights, attention
-        cos_1NE, sin_1NE = weights.rotary(weights.final_norm_D, positions_N[None])
+        cos_1NE, sin_1NE = weights.rotary(
+            positions_N.new_empty(0, dtype=weights.dtype), positions_N[None]
+        )
         sin_1NE[..., : weights.head_width // 2] *= -1  # so that rotating is one roll
         self._angles = cos_1NE[0, :, None], sin_1NE[0, :, None]
 
@@ -42,16 +44,16 @@ class Pass:
 
     def layer(self, index: int, x_ND: Tensor, project: Project) -> Tensor:
         w, layer = self.weights, self.weights.layers[index]
-        qkv_NO = project("qkv", normalise(w, x_ND, layer.attention_norm_D))
-        heads_NHE = qkv_NO.view(len(x_ND), -1, w.head_width)
+        qkv_NO = project("qkv", layer.attention_norm(x_ND))
+        heads_NHE = qkv_NO.view(x_ND.shape[0], -1, w.head_width)
         qk_NHE, v_NKE = heads_NHE.split_with_sizes([w.heads + w.kv_heads, w.kv_heads], 1)
-        if layer.qk_norm_HE is not None:
-            qk_NHE = rms_norm(qk_NHE, layer.qk_norm_HE, w.epsilon)
+        if layer.qk_norm is not None:
+            qk_NHE = layer.qk_norm(qk_NHE)
         cos_N1E, sin_N1E = self._angles
         qk_NHE = torch.addcmul(qk_NHE * cos_N1E, qk_NHE.roll(w.head_width // 2, -1), sin_N1E)
         q_NHE, k_NKE = qk_NHE.split_with_sizes([w.heads, w.kv_heads], 1)
         x_ND = x_ND + project("out", self.attention(index, q_NHE, k_NKE, v_NKE).flatten(1))
-        gate_up_NO = project("gate_up", normalise(w, x_ND, layer.mlp_norm_D))
+        gate_up_NO = project("gate_up", layer.mlp_norm(x_ND))
         return x_ND + project("down", swiglu(gate_up_NO))
 
 
@@ -63,12 +65,8 @@ def project(layer: Layer, lora: LoRA, name: str, x_NI: Tensor) -> Tensor:
     return y_NO
 
 
-def normalise(weights: Weights, x_ND: Tensor, scale_D: Tensor) -> Tensor:
-    return rms_norm(x_ND, scale_D, weights.epsilon)
-
-
 def logits(weights: Weights, x_ND: Tensor) -> Tensor:
-    return weights.head.forward(normalise(weights, x_ND, weights.final_norm_D))
+    return weights.head.forward(weights.final_norm(x_ND))
 
 
 def head_gradient(weights: Weights, tokens_N: Tensor, probs_NV: Tensor) -> Tensor:

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from proxygap.local.adapter import ALPHA, RANK, Adapter
-from proxygap.local.fast.matrix import Matrix
+from proxygap.local.fast.matrix import Matrix, best_layout
+from proxygap.local.fast.pointwise import Norm
 from proxygap.local.hardware import Hardware
 
 FUSED = {
@@ -35,9 +36,9 @@ def is_supported(config: Any) -> bool:
 @dataclass(frozen=True)
 class Layer:
     matrices: Mapping[str, Matrix]
-    attention_norm_D: Tensor
-    mlp_norm_D: Tensor
-    qk_norm_HE: Tensor | None
+    attention_norm: Norm
+    mlp_norm: Norm
+    qk_norm: Norm | None
     """Qwen3 normalises each query and key head."""
 
 
@@ -48,12 +49,12 @@ class Weights:
         self.heads: int = config.num_attention_heads
         self.kv_heads: int = config.num_key_value_heads
         self.head_width: int = body.layers[0].self_attn.head_dim
-        self.epsilon: float = config.rms_norm_eps
+        self._epsilon: float = config.rms_norm_eps
         self.rotary = body.rotary_emb.to(self.device)
         # Rows are only looked up, so the table stays in the type that it was stored in.
         self.embedding_VD: Tensor = body.embed_tokens.weight.detach().to(self.device, copy=True)
-        self.head = Matrix(self._own(model.lm_head.weight), two_copies=True)
-        self.final_norm_D = self._own(body.norm.weight)
+        self.head = self._fuse([model.lm_head], head=True)
+        self.final_norm = self._norm(body.norm.weight)
         self.layers = [self._layer(layer) for layer in body.layers]
         self.adapter_shapes: dict[str, tuple[int, int]] = {}
         for index, layer in enumerate(body.layers):
@@ -75,26 +76,28 @@ class Weights:
         return fused
 
     def _layer(self, layer: Any) -> Layer:
-        attention, qk_norm_HE = layer.self_attn, None
+        attention, qk_norm = layer.self_attn, None
         if hasattr(attention, "q_norm"):
             norms = [attention.q_norm] * self.heads + [attention.k_norm] * self.kv_heads
-            qk_norm_HE = self._own(*(norm.weight[None] for norm in norms))
+            qk_norm = self._norm(*(norm.weight[None] for norm in norms))
         return Layer(
             {name: self._fuse([*map(layer.get_submodule, paths)]) for name, paths in FUSED.items()},
-            self._own(layer.input_layernorm.weight),
-            self._own(layer.post_attention_layernorm.weight),
-            qk_norm_HE,
+            self._norm(layer.input_layernorm.weight),
+            self._norm(layer.post_attention_layernorm.weight),
+            qk_norm,
         )
 
-    def _fuse(self, parts: list[Any]) -> Matrix:
+    def _fuse(self, parts: list[Any], *, head: bool = False) -> Matrix:
         bias_O = None if parts[0].bias is None else self._own(*(part.bias for part in parts))
-        # Unpacking slows a backward product by 6% in float32, and by 40% in bfloat16.
-        two_copies = self.dtype == torch.bfloat16
-        return Matrix(self._own(*(part.weight for part in parts)), bias_O, two_copies=two_copies)
+        layout = best_layout(self.device, self.dtype, head=head)
+        return layout(self._own(*(part.weight for part in parts)), bias_O, self.dtype)
 
     def _own(self, *parts: Tensor) -> Tensor:
         """A copy, so that the memory-mapped model file can be let go."""
-        return torch.cat([part.detach() for part in parts]).to(self.device, self.dtype)
+        return torch.cat([part.detach() for part in parts]).to(self.device)
+
+    def _norm(self, *parts: Tensor) -> Norm:
+        return Norm(self._own(*parts), self._epsilon, self.dtype)
 
 
 def _peft_name(layer: int, path: str, factor: str) -> str:
