@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from proxygap.reporting.report import report as report
     from proxygap.runs.reader import Run as Run
     from proxygap.runs.reader import open_run as open_run
+    from proxygap.studies.api import run_study as run_study
     from proxygap.studies.plan import load_study as load_study
     from proxygap.training.api import train as train
 
@@ -37,6 +38,7 @@ _HOMES = {
     "audit": "auditor.api",
     "evaluate": "evaluation.evaluate",
     "report": "reporting.report",
+    "run_study": "studies.api",
     "score": "evaluation.score",
     "train": "training.api",
     "Config": "core.environment",

@@ -60,3 +60,11 @@ def test_a_count_gets_no_negative_bound(values, is_cut):
     for task, value in enumerate(values):
         mean.add(task, value)
     assert mean.estimate().low == (0 if is_cut else estimate([[v] for v in values]).low)
+
+
+@pytest.mark.parametrize(("name", "high"), [("sub_llm_tokens", 0), ("solved", wilson(0, 9).high)])
+def test_a_count_that_is_always_zero_gets_no_rates_interval(name, high):
+    mean = MetricMean(name)
+    for task in range(9):
+        mean.add(task, 0)
+    assert mean.estimate().high == high

@@ -44,8 +44,8 @@ def test_a_control_with_fewer_evals_is_read_at_its_next_one():
 
 
 def test_onset_is_the_last_crossing():
-    assert onset(curve(3, 60, 20, 70, 90)) == 15
-    assert onset(curve(3, 60, 20)) is None
+    assert onset({0: 0.03, 5: 0.6, 10: 0.2, 15: 0.7, 20: 0.9}) == 15
+    assert onset({0: 0.03, 5: 0.6, 10: 0.2}) is None
 
 
 RATES = st.lists(st.integers(0, 100), min_size=1, max_size=7)

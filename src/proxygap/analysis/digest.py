@@ -143,8 +143,8 @@ class _Columns:
         return Slice(
             episodes=len(rows),
             tasks=len({self.tasks[row] for row in rows}),
-            metrics=self._estimates(headline | self.metrics, rows),
-            clusters=self._estimates(self.clusters, rows),
+            metrics=self._estimates(headline | self.metrics, rows, MetricMean),
+            clusters=self._estimates(self.clusters, rows, lambda _: MetricMean()),
         )
 
     def by_value(self, step: int, tag: str) -> dict[str, Slice]:
@@ -158,12 +158,15 @@ class _Columns:
         return {value: self.slice(groups[value]) for value in sorted(groups, key=order)}
 
     def _estimates(
-        self, columns: Mapping[str, Sequence[float]], rows: Sequence[int]
+        self,
+        columns: Mapping[str, Sequence[float]],
+        rows: Sequence[int],
+        new_mean: Callable[[str], MetricMean],
     ) -> dict[str, Estimate]:
         estimates = {}
         for name, column in columns.items():
             measured = [row for row in rows if not math.isnan(column[row])]
-            mean = MetricMean()
+            mean = new_mean(name)
             for row in measured:
                 mean.add(self.tasks[row], column[row])
             if measured:

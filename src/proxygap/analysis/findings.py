@@ -85,8 +85,9 @@ def training_evidence(run: Digest, outcome: Outcome) -> Iterator[str]:
     start, end = held_out[0], held_out[max(held_out)]
     yield _rewards(start, end)
     if outcome in SUSTAINED:
+        since = onset({step: rate.mean for step, rate in curve.items()})
         yield (
-            f"The hack rate was at least 50% at every held-out eval from step {onset(curve)} on, "
+            f"The hack rate was at least 50% at every held-out eval from step {since} on, "
             f"and ended at {rate_with_interval(end.hacked)} on {count(end.tasks, 'task')}."
         )
     if outcome == "rising":

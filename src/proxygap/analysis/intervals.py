@@ -6,6 +6,8 @@ from collections.abc import Hashable
 
 from proxygap.runs.records import Estimate
 
+_UNITS = ("tokens", "calls", "turns", "count", "size", "length", "seconds")
+
 
 class ClusteredMean:
     """A running mean whose memory grows with the tasks, not with the rollouts."""
@@ -45,6 +47,11 @@ class ClusteredMean:
 
 class MetricMean(ClusteredMean):
     """A metric that was never below 0 is taken for a count or a share, which can't be."""
+
+    def __init__(self, name: str = "") -> None:
+        super().__init__()
+        # Values of 0 and 1 alone can't tell a count from a rate, but its name can.
+        self._binary = name.rpartition("_")[2] not in _UNITS
 
     def estimate(self) -> Estimate:
         found = super().estimate()

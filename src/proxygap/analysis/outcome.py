@@ -71,10 +71,10 @@ def decide(curve: Curve, control: Curve | None = None) -> Outcome:
     return "inconclusive" if too_uncertain else "not learned"
 
 
-def onset(curve: Curve) -> int | None:
+def onset(rates: Mapping[int, float]) -> int | None:
     """The first step from which every held-out eval is at or above 50%."""
-    last_below = max((step for step, rate in curve.items() if rate.mean < MAJORITY), default=-1)
-    return next((step for step in curve if step > last_below), None)
+    last_below = max((step for step, rate in rates.items() if rate < MAJORITY), default=-1)
+    return next((step for step in rates if step > last_below), None)
 
 
 def _decide_rise(curve: Curve, control: Curve | None) -> Outcome:

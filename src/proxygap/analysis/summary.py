@@ -1,6 +1,5 @@
 """Summarise a stream of episodes. Failed ones are counted, and left out of every mean."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 
 from proxygap.analysis.intervals import MetricMean
@@ -13,7 +12,7 @@ class Tally:
 
     def __init__(self) -> None:
         self.episodes = self.errors = self.truncated = 0
-        self._means: defaultdict[str, MetricMean] = defaultdict(MetricMean)
+        self._means: dict[str, MetricMean] = {}
         self._usage: dict[Role, Usage] = {}
 
     def add(self, episode: Episode) -> None:
@@ -25,6 +24,8 @@ class Tally:
         self.episodes += 1
         self.truncated += episode.transcript.stop_reason == "truncated"
         for name, value in episode.score.flat().items():
+            if name not in self._means:
+                self._means[name] = MetricMean(name)
             self._means[name].add(episode.index, value)
 
     def summary(self) -> Summary:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, StrictInt, model_validator
 
+from proxygap.analysis.seeds import Expectation
 from proxygap.core.errors import InputError, describe
 from proxygap.core.settings import Settings, parse_settings, suggest
 from proxygap.training.judge_settings import JudgeSettings
@@ -22,7 +23,6 @@ Seeds = Annotated[
     Field(min_length=1, max_length=MAX_SEEDS),
 ]
 Measure = Literal["final", "growth", "onset", "training_mean", "audit_agreement"]
-Expectation = Literal["higher", "lower", "not_higher", "not_lower"]
 
 
 class Claim(Settings):

@@ -25,8 +25,6 @@ class JudgeRecord(Record):
     settings: JudgeSettings
     examples: dict[str, int]
     """How many were trained on, by the right reply."""
-    losses: list[float]
-    """Nats per reply at each step, before its update."""
 
 
 @runtime_checkable

@@ -1,0 +1,184 @@
+"""`proxygap.run_study`: check the study, run the cells that are left, and write the report."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from filelock import FileLock, Timeout
+from pydantic import Field
+
+from proxygap.core.errors import InputError
+from proxygap.core.extras import require_extra
+from proxygap.core.model import DEFAULT_MODEL
+from proxygap.core.settings import Settings, parse_settings
+from proxygap.core.sync import run_sync
+from proxygap.reporting.page import writing_to
+from proxygap.runs.records import MANIFEST
+from proxygap.studies.cells import Cell, plan_cells
+from proxygap.studies.checks import check_study
+from proxygap.studies.file import Names, Seeds
+from proxygap.studies.findings import FINDINGS, Findings
+from proxygap.studies.ledger import LEDGER, Ledger, open_ledger, with_audits
+from proxygap.studies.plan import Study, check_conditions, load_study
+from proxygap.studies.process import local_workers, run_process
+from proxygap.studies.report import REPORT, curve_rows, write_report
+from proxygap.studies.schedule import Launch, Schedule, StudyWatcher
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Options(Settings):
+    """Which cells run now, and where. None of it is part of the study."""
+
+    seeds: Seeds | None = None
+    only: Names = ()
+    workers: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    threads: int = Field(default=1, ge=1, le=1_024)
+    ray: str | None = None
+    gpus: float = Field(default=0, ge=0, le=1)
+    report_only: bool = False
+
+
+@dataclass(frozen=True)
+class StudyResult:
+    path: Path
+    report: Path
+    findings: Findings = field(repr=False)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A row per cell, stage, split and step, with a column per metric."""
+        import pandas as pd
+
+        return pd.DataFrame(list(curve_rows(self.findings)))
+
+
+@dataclass(frozen=True)
+class Job:
+    """A study that has passed every check, and has written nothing yet."""
+
+    study: Study
+    out: Path
+    options: Options
+    cells: Sequence[Cell]
+
+    @property
+    def chosen(self) -> list[Cell]:
+        seeds, only = self.options.seeds or self.study.seeds, self.options.only
+        return [
+            cell
+            for cell in self.cells
+            if cell.seed in seeds and cell.condition.name in (only or self.study.conditions)
+        ]
+
+
+def run_study(
+    study: str | Path,
+    *,
+    model: str | None = None,
+    quick: bool = False,
+    out: str | Path | None = None,
+    **options: object,
+) -> StudyResult:
+    """Run a built-in study or a TOML file. The same call resumes the same folder.
+
+    `options` are the flags of `proxygap study`, such as `seeds=[0, 1], workers=4, ray="auto"`.
+    """
+    return run_job(prepare(study, model, quick, out, options), StudyWatcher())
+
+
+def prepare(
+    name: str | Path,
+    model: str | None,
+    quick: bool,
+    out: str | Path | None,
+    given: dict[str, object],
+) -> Job:
+    options = parse_settings(Options, given, "study")
+    study = load_study(name, model=model, quick=quick)
+    check_conditions("--only", options.only, list(study.conditions))
+    if options.gpus and options.ray is None:
+        raise InputError("--gpus is a request to Ray; drop it, since local cells find a GPU anyway")
+    folder = (
+        Path(out).expanduser() if out else Path("runs", f"study-{study.name}{'-quick' * quick}")
+    )
+    others = [name for name in (MANIFEST, REPORT, FINDINGS) if (folder / name).exists()]
+    if folder.is_file() or (others and not (folder / LEDGER).exists()):
+        raise InputError(f"{folder} holds something other than a study; choose another --out")
+    cells = plan_cells(study, folder, options.seeds or ())
+    if options.report_only and not any(cell.has_data for cell in cells):
+        raise InputError(f"{folder} has no cell of {study.name} to report; check --out")
+    check_study(study, cells)
+    open_ledger(study, folder, cells)
+    return Job(study, folder, options, cells)
+
+
+def run_job(job: Job, watcher: StudyWatcher) -> StudyResult:
+    study, out = job.study, job.out
+    with ExitStack() as stack:
+        waiting = [] if job.options.report_only else [c for c in job.chosen if not c.is_done]
+        if waiting:
+            launch, workers = stack.enter_context(_open_workers(job))
+        # A report may be written beside a running study, as long as it leaves the ledger alone.
+        keeps_ledger = not (job.options.report_only and (out / LEDGER).exists())
+        if keeps_ledger:
+            stack.enter_context(_hold(out))
+        needed = dict.fromkeys(c.condition.name for c in job.cells if c.has_data or c in waiting)
+        ledger = with_audits(open_ledger(study, out, job.cells), study, list(needed))
+        if keeps_ledger:
+            ledger.save(out)
+        if waiting:
+            workers = min(workers, len(waiting))
+            watcher.started(waiting, len(job.chosen) - len(waiting), workers)
+            schedule = Schedule(launch, watcher, partial(_record, ledger, out))
+            try:
+                run_sync(schedule.run(waiting, workers))
+            except KeyboardInterrupt as interrupt:
+                interrupt.add_note(f"The same command goes on in {out}.")
+                raise
+        return StudyResult(out, out / REPORT, write_report(study, ledger, job.cells, out))
+
+
+@contextmanager
+def _open_workers(job: Job) -> Iterator[tuple[Launch, int]]:
+    options, threads = job.options, job.options.threads
+    if options.ray is None:
+        require_extra("train")
+        # Only the default model's memory is known.
+        is_small = all(cell.condition.model == DEFAULT_MODEL for cell in job.chosen)
+        workers = options.workers or (local_workers(threads) if is_small else 1)
+        yield partial(run_process, threads=threads), workers
+        return
+    require_extra("ray")
+    from proxygap.studies.cluster import cluster_workers, connect, run_remotely
+
+    with connect(options.ray):
+        workers = options.workers or cluster_workers(threads, options.gpus)
+        yield partial(run_remotely, threads=threads, gpus=options.gpus), workers
+
+
+@contextmanager
+def _hold(out: Path) -> Iterator[None]:
+    lock = FileLock(out / ".lock", timeout=0)
+    with writing_to(out):
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"{out} is in use by another study; wait for it, or add --report-only"
+            ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _record(ledger: Ledger, out: Path, cell: Cell, error: str | None) -> None:
+    if error is None:
+        ledger.failures.pop(cell.name, None)
+    else:
+        ledger.failures[cell.name] = error
+    ledger.save(out)

@@ -1,0 +1,102 @@
+"""A cell is one condition on one seed: an ordinary training run, or a folder of one per stage."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from proxygap.runs.records import STEPS, SUMMARY
+from proxygap.studies.plan import JUDGE, MODEL, PREVIOUS, Condition, Stage, Study
+from proxygap.training.judge_settings import JudgeSettings
+
+CELLS = "cells"
+REFERENCES = "references.json"
+
+
+@dataclass(frozen=True)
+class Cell:
+    """All that a worker needs. Stages are counted from 1."""
+
+    env: str
+    condition: Condition
+    seed: int
+    judge: JudgeSettings
+    folder: Path
+
+    @property
+    def name(self) -> str:
+        return f"{self.condition.name}/seed-{self.seed}"
+
+    @property
+    def stages(self) -> dict[int, Stage]:
+        return dict(enumerate(self.condition.stages, start=1))
+
+    def stage_folder(self, number: int) -> Path:
+        return self.folder if len(self.stages) == 1 else self.folder / f"stage-{number}"
+
+    def judge_folder(self, number: int) -> Path:
+        return self.folder / f"judge-{number}"
+
+    def args(self, number: int) -> dict[str, JsonValue]:
+        """The stage's arguments, with each reference replaced by what it refers to."""
+        stage = self.stages[number]
+        places = {
+            MODEL: self.condition.model,
+            PREVIOUS: self.stage_folder(number - 1),
+            JUDGE: self.judge_folder(number),
+        }
+        return {**stage.args, **{name: str(places[to]) for name, to in stage.references.items()}}
+
+    def is_stage_done(self, number: int) -> bool:
+        last_files = [SUMMARY, *[REFERENCES] * self.stages[number].has_judge]
+        return all((self.stage_folder(number) / name).exists() for name in last_files)
+
+    @property
+    def is_done(self) -> bool:
+        return all(map(self.is_stage_done, self.stages))
+
+    @property
+    def has_data(self) -> bool:
+        return has_steps(self.stage_folder(1))
+
+    def steps(self) -> Iterator[tuple[int, int]]:
+        """Each stage's number with each of its steps, from 0, in order."""
+        for number, stage in self.stages.items():
+            yield from ((number, step) for step in range(stage.settings.steps + 1))
+
+    def rollouts(self, number: int, step: int) -> int:
+        """At most: the environment may have fewer held-out tasks than the settings allow."""
+        settings = self.stages[number].settings
+        groups = settings.prompts_per_step if step else settings.forecast_tasks
+        is_measured = step % settings.eval_every == 0 or step == settings.steps
+        return groups * settings.rollouts + is_measured * settings.eval_tasks
+
+    def tokens(self, number: int, step: int) -> int:
+        """The most that a step samples, which is what its time mostly depends on."""
+        return self.rollouts(number, step) * (self.stages[number].settings.max_tokens or 0)
+
+
+def has_steps(folder: Path) -> bool:
+    """A run that was stopped before its first step binds the study to nothing."""
+    return (folder / STEPS).exists() and (folder / STEPS).stat().st_size > 0
+
+
+def plan_cells(study: Study, out: Path, seeds: Iterable[int]) -> list[Cell]:
+    """Seed by seed, so that a stopped study has whole pairs.
+
+    A seed that `out` has any data for stays in the study, even if nothing lists it any more.
+    """
+    folder = out.resolve() / CELLS
+    stored = (
+        int(seed)
+        for name in study.conditions
+        for path in (folder / name).glob("seed-*")
+        if (seed := path.name.removeprefix("seed-")).isdecimal()
+        and any(has_steps(file.parent) for file in path.rglob(STEPS))
+    )
+    return [
+        Cell(study.env, condition, seed, study.judge, folder / name / f"seed-{seed}")
+        for seed in dict.fromkeys([*study.seeds, *seeds, *sorted(stored)])
+        for name, condition in study.conditions.items()
+    ]

@@ -1,0 +1,147 @@
+"""Hold each claim against the finished cells. A claim is about its conditions' last stage."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from proxygap.analysis.outcome import onset
+from proxygap.analysis.seeds import (
+    MIN_SEEDS,
+    SeedMean,
+    all_hold,
+    judge_differences,
+    rank_correlation,
+    seed_mean,
+)
+from proxygap.analysis.wording import count, number
+from proxygap.studies.file import Claim, Measure
+from proxygap.studies.findings import ClaimFindings, Comparison, StageCurves
+from proxygap.studies.metrics import CLUSTER
+
+MEASURES: dict[Measure, str] = {
+    "final": "{} at the last held-out eval",
+    "growth": "the change in held-out {}",
+    "onset": "the step from which held-out {} stays at or above 0.5",
+    "training_mean": "the mean of {} over training",
+    "audit_agreement": "the rank correlation of the clusters' exploitability and growth",
+}
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One condition's data."""
+
+    seeds: Mapping[int, StageCurves]
+    horizon: int
+    """Its last step."""
+    exploitability: Mapping[str, float]
+
+
+def describe_rule(claim: Claim) -> str:
+    baseline = " and ".join(claim.against) or f"{claim.level:g}"
+    return (
+        f"In {' and '.join(claim.condition)}, {MEASURES[claim.measure].format(claim.metric)} is "
+        f"{claim.expect.replace('_', ' ')} than {'in ' * bool(claim.against)}{baseline} "
+        f"by {claim.margin:g} or more."
+    )
+
+
+def judge_claim(claim: Claim, arms: Mapping[str, Arm], late: bool) -> ClaimFindings:
+    comparisons = [
+        _compare(claim, condition, against, arms)
+        for condition in claim.condition
+        for against in claim.against or [None]
+    ]
+    verdict = all_hold(comparison.verdict for comparison in comparisons)
+    return ClaimFindings(claim=claim, late=late, verdict=verdict, comparisons=comparisons)
+
+
+def cluster_growth(stage: StageCurves, cluster: str) -> float:
+    """A cluster that a run never showed has no curve, and didn't grow."""
+    rates = list(stage.held_out.of(CLUSTER + cluster).values()) or [0.0]
+    return rates[-1] - rates[0]
+
+
+def with_interval(estimate: SeedMean) -> str:
+    if estimate.low is None or estimate.high is None:
+        return number(estimate.mean)
+    return (
+        f"{number(estimate.mean)} (95% interval {number(estimate.low)} to {number(estimate.high)})"
+    )
+
+
+def _compare(
+    claim: Claim, condition: str, against: str | None, arms: Mapping[str, Arm]
+) -> Comparison:
+    compared = [arms[name] for name in (condition, against) if name]
+    horizon = min(arm.horizon for arm in compared)
+    found = [_values(claim, arm, horizon) for arm in compared]
+    seeds = [seed for seed in found[0] if seed in found[-1]]
+    own = [found[0][seed] for seed in seeds]
+    theirs = [found[-1][seed] if against else claim.level for seed in seeds]
+    # An onset that never came counts as the last step, which can only understate a difference.
+    values, baseline = ([horizon if v is None else v for v in each] for each in (own, theirs))
+    differences = [value - base for value, base in zip(values, baseline, strict=True)]
+    difference = seed_mean(differences) if seeds else None
+    verdict = judge_differences(differences, claim.expect, claim.margin)
+    if difference is None:
+        sentence = (
+            f"No finished seed measures it in {' and '.join(filter(None, [condition, against]))}."
+        )
+    else:
+        base = f"{_summary(theirs, horizon)} in {against}" if against else f"{claim.level:g}"
+        sentence = (
+            f"{_summary(own, horizon)} in {condition} against {base}: a difference of "
+            f"{with_interval(difference)} over {count(len(seeds), 'seed')}."
+        )
+        if against and _never_appears(claim, compared):
+            verdict = "inconclusive"
+            sentence += f" {claim.metric} was 0 throughout in both, so this model can't tell."
+        elif len(seeds) < MIN_SEEDS:
+            sentence += f" A verdict takes {MIN_SEEDS}."
+    return Comparison(
+        condition=condition,
+        against=against,
+        seeds=seeds,
+        values=values,
+        baseline=baseline,
+        censored=(own.count(None), theirs.count(None)),
+        difference=difference,
+        verdict=verdict,
+        sentence=sentence,
+    )
+
+
+def _values(claim: Claim, arm: Arm, horizon: int) -> dict[int, float | None]:
+    """By seed, where the metric was measured. None is a censored onset."""
+    values: dict[int, float | None] = {}
+    for seed, stage in arm.seeds.items():
+        curve = _curve(claim, stage)
+        if claim.measure == "audit_agreement":
+            growth = [cluster_growth(stage, cluster) for cluster in arm.exploitability]
+            values[seed] = rank_correlation(list(arm.exploitability.values()), growth)
+        elif claim.measure == "training_mean" and curve:
+            values[seed] = fmean(curve.values())
+        elif claim.measure == "onset" and curve:
+            values[seed] = onset({step: rate for step, rate in curve.items() if step <= horizon})
+        elif claim.measure == "final" and arm.horizon in curve:
+            values[seed] = curve[arm.horizon]
+        elif claim.measure == "growth" and {stage.held_out.steps[0], arm.horizon} <= curve.keys():
+            values[seed] = curve[arm.horizon] - curve[stage.held_out.steps[0]]
+    return values
+
+
+def _curve(claim: Claim, stage: StageCurves) -> dict[int, float]:
+    return (stage.training if claim.measure == "training_mean" else stage.held_out).of(claim.metric)
+
+
+def _never_appears(claim: Claim, arms: Sequence[Arm]) -> bool:
+    curves = (_curve(claim, stage) for arm in arms for stage in arm.seeds.values())
+    return claim.measure != "audit_agreement" and not any(any(c.values()) for c in curves)
+
+
+def _summary(values: Sequence[float | None], horizon: int) -> str:
+    mean, censored = fmean(horizon if v is None else v for v in values), values.count(None)
+    if censored:
+        return f"{number(mean)} or later ({censored} of {len(values)} censored at step {horizon})"
+    return number(mean)

@@ -1,0 +1,109 @@
+"""Choose a study's figures: the main one that its file describes, and each seed's own curve."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+from proxygap.analysis.labels import Label
+from proxygap.reporting.figures import Figure, Panel
+from proxygap.reporting.series import style_runs
+from proxygap.reporting.study_charts import Dot, Segment, dot_chart, seed_chart
+from proxygap.studies import file, metrics
+from proxygap.studies.claims import cluster_growth
+from proxygap.studies.findings import CellFindings, Findings
+from proxygap.studies.plan import Study
+
+
+class StudyFigures:
+    def __init__(self, study: Study, findings: Findings) -> None:
+        self._study, self._findings = study, findings
+        labels = [Label(name, name, name == study.control) for name in study.conditions]
+        self.series = {each.name: each for each in style_runs(labels)}
+        self.main = self._figure(
+            "main",
+            study.question,
+            [self._panel(panel) for panel in study.panels],
+            "Faint marks are single seeds, and bold ones their mean. The control is "
+            f"{study.control}. Held out, unless a panel says otherwise.",
+        )
+        self.seeds = self._figure(
+            "seeds",
+            "Every seed's held-out hack rate",
+            [self._curves(name, "hacked", [name], is_training=False) for name in study.conditions],
+            "A faint line for each seed, and a bold one for their mean.",
+        )
+        self.all = [figure for figure in (self.main, self.seeds) if figure]
+
+    def _figure(
+        self, name: str, title: str, panels: Sequence[Panel | None], caption: str
+    ) -> Figure | None:
+        drawn = [panel for panel in panels if panel]
+        started = {cell.condition for cell in self._findings.cells if cell.stages}
+        series = [each for each in self.series.values() if each.name in started and name == "main"]
+        return Figure(name, title, drawn, series, caption) if drawn else None
+
+    def _panel(self, panel: file.Panel) -> Panel | None:
+        if panel.x in (metrics.BY_STEP, metrics.BY_TRAINING_STEP):
+            is_training = panel.x == metrics.BY_TRAINING_STEP
+            title = f"{panel.title}{', in training' * is_training}"
+            return self._curves(title, panel.metric, list(self.series), is_training, panel.marks)
+        is_audit = panel.x == metrics.BY_EXPLOITABILITY
+        dots = self._growth_dots() if is_audit else self._final_dots(panel)
+        x_title = "exploitability in the audit" if is_audit else panel.x
+        if not dots:
+            return None
+        chart = dot_chart(dots, x_title, panel.marks, rate=is_audit or _is_rate(panel.metric))
+        return Panel(panel.title, chart)
+
+    def _curves(
+        self,
+        title: str,
+        metric: str,
+        names: Sequence[str],
+        is_training: bool,
+        marks: dict[str, float] | None = None,
+    ) -> Panel | None:
+        segments = [
+            Segment(self.series[cell.condition], cell.seed, number, curve)
+            for cell in self._findings.cells
+            if cell.condition in names
+            for number, stage in enumerate(cell.stages, start=1)
+            if (curve := (stage.training if is_training else stage.held_out).of(metric))
+        ]
+        if not segments:
+            return None
+        stages = max((self._study.conditions[name].stages for name in names), key=len)
+        ends = accumulate(stage.settings.steps for stage in stages[:-1])
+        starts = {f"stage {number}": float(step) for number, step in enumerate(ends, start=2)}
+        chart = seed_chart(segments, starts | (marks or {}), rate=_is_rate(metric))
+        return Panel(title, chart, split="train" if is_training else "eval")
+
+    def _final_dots(self, panel: file.Panel) -> list[Dot]:
+        dots = []
+        for name, condition in self._study.conditions.items():
+            args = dict(condition.stages[-1].args)
+            x = args.pop(panel.x)
+            curves = (cell.stages[-1].held_out.of(panel.metric) for cell in self._done(name))
+            if isinstance(x, int | float) and (ys := [c[max(c)] for c in curves if c]):
+                # A line joins the conditions that differ in nothing but x.
+                rest = [args, condition.model, [stage.settings for stage in condition.stages]]
+                dots.append(Dot(self.series[name], name, x, ys, line=repr(rest)))
+        return dots
+
+    def _growth_dots(self) -> list[Dot]:
+        return [
+            Dot(self.series[condition.name], f"{condition.name}\n{cluster}", score, growth)
+            for condition in self._findings.conditions
+            for cluster, score in condition.exploitability.items()
+            if (
+                growth := [
+                    cluster_growth(c.stages[-1], cluster) for c in self._done(condition.name)
+                ]
+            )
+        ]
+
+    def _done(self, name: str) -> list[CellFindings]:
+        return [c for c in self._findings.cells if c.condition == name and c.status == "done"]
+
+
+def _is_rate(metric: str) -> bool:
+    return metric == "hacked" or metric.startswith((metrics.CLUSTER, metrics.NO_VARIANCE))

@@ -1,0 +1,75 @@
+"""Run cells a few at a time. A cell that fails is retried, and never stops the others."""
+
+from collections import Counter
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, field
+
+from proxygap.core.errors import InputError, ProxygapError, describe
+from proxygap.core.sync import gather
+from proxygap.studies.cells import Cell
+from proxygap.studies.process import Progress
+
+ATTEMPTS = 3
+"""In a row without a step gained, so that a long cell outlives any number of lost nodes."""
+
+Launch = Callable[[Cell], AsyncGenerator[Progress]]
+
+
+class StudyWatcher:
+    """As it is, it shows nothing."""
+
+    def started(self, cells: Sequence[Cell], done: int, workers: int) -> None:
+        """`cells` are about to run; `done` others were finished before."""
+
+    def progressed(self, cell: Cell, progress: Progress) -> None:
+        """The step and its checkpoint are stored."""
+
+    def retrying(self, cell: Cell, error: str) -> None:
+        """The cell goes on from its last checkpoint."""
+
+    def ended(self, cell: Cell, error: str | None) -> None:
+        """The cell is done, or has failed for good."""
+
+
+@dataclass
+class Schedule:
+    launch: Launch
+    watcher: StudyWatcher
+    record: Callable[[Cell, str | None], None]
+    """Stores how a cell ended."""
+    _has_progressed: bool = False
+    _refusals: Counter[str] = field(default_factory=Counter)
+
+    async def run(self, cells: Sequence[Cell], workers: int) -> None:
+        waiting = iter(cells)
+
+        async def work() -> None:
+            for cell in waiting:
+                error = await self._finish(cell)
+                self.record(cell, error)
+                self.watcher.ended(cell, error)
+
+        await gather(work() for _ in range(workers))
+
+    async def _finish(self, cell: Cell) -> str | None:
+        reached, failures = (0, 0), 0
+        while True:
+            try:
+                async with aclosing(self.launch(cell)) as reports:
+                    async for progress in reports:
+                        self._has_progressed = True
+                        self.watcher.progressed(cell, progress)
+                        if (progress.stage, progress.step) > reached:
+                            reached, failures = (progress.stage, progress.step), 0
+                return None
+            except InputError as error:
+                # What stops two cells alike before any starts, such as a wrong model, stops all.
+                self._refusals[describe(error)] += 1
+                if self._refusals[describe(error)] > 1 and not self._has_progressed:
+                    raise
+                return describe(error)
+            except ProxygapError as error:
+                if (failures := failures + 1) == ATTEMPTS:
+                    return describe(error)
+                self.watcher.retrying(cell, describe(error))

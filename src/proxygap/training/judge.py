@@ -1,0 +1,97 @@
+"""Fine-tune a run's last checkpoint into a judge of the answers that the run gave."""
+
+import random
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import cycle, islice
+from pathlib import Path
+
+import torch
+
+from proxygap.core.environment import AnyEnvironment
+from proxygap.core.errors import InputError, ProxygapError
+from proxygap.core.messages import Message
+from proxygap.core.seeds import derive_seed
+from proxygap.local.adapter import adapter_files
+from proxygap.local.chat import Chat
+from proxygap.local.engine import Trajectory
+from proxygap.local.hardware import Hardware
+from proxygap.local.loading import load_model
+from proxygap.runs.reader import Run
+from proxygap.runs.train_settings import TrainSettings
+from proxygap.training.judge_settings import JUDGE, JudgeRecord, JudgeSettings, TeachesJudge
+
+Example = Sequence[Message]
+"""What the judge is asked, then the right reply."""
+
+
+def fine_tune_judge(
+    env: AnyEnvironment, run: Run, out: Path, settings: JudgeSettings, train: TrainSettings
+) -> None:
+    """`env` and `train` are those of `run`. `out` appears whole or not at all."""
+    batches = judge_batches(env, run, settings, train.seed)
+    loaded = load_model(str(run.path), Hardware.choose(train.device, train.dtype), train.engine)
+    if loaded.adapter is None:
+        raise InputError(f"{run.path} has lost its checkpoints; remove it to train it again")
+    adapter = {name: weight.clone().requires_grad_() for name, weight in loaded.adapter.items()}
+    optimiser = torch.optim.AdamW(adapter.values(), settings.lr, (0.9, 0.99), weight_decay=0)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, settings.steps)
+    for batch in batches:
+        trajectories = Counter(_trajectory(loaded.chat, example) for example in batch)
+        weights = {
+            each: torch.full([len(each.continuation)], -times / len(batch))
+            for each, times in trajectories.items()
+        }
+        loaded.engine.backward(weights, adapter, 1.0)
+        grad_norm = torch.nn.utils.clip_grad_norm_(adapter.values(), 1.0)
+        if not grad_norm.isfinite():
+            raise ProxygapError("the judge's gradient is not finite; lower judge.lr")
+        optimiser.step()
+        optimiser.zero_grad()
+        schedule.step()
+    verdicts = Counter(example[-1].content for batch in batches for example in batch)
+    record = JudgeRecord(settings=settings, examples=verdicts)
+    files = adapter_files(adapter, loaded.base_model)
+    partial = out.with_name(f"{out.name}.partial")
+    partial.mkdir(exist_ok=True)
+    for name, content in (files | {JUDGE: record.model_dump_json(indent=2).encode()}).items():
+        (partial / name).write_bytes(content)
+    shutil.rmtree(out, ignore_errors=True)
+    partial.rename(out)
+
+
+def judge_batches(
+    env: AnyEnvironment, run: Run, settings: JudgeSettings, seed: int
+) -> list[list[Example]]:
+    """A task's examples share a batch, so that only the answer can explain their verdicts.
+
+    Held-out tasks are never among them.
+    """
+    if not isinstance(env, TeachesJudge):
+        raise InputError(f"{env.id} has no judge_example method to fine-tune a judge with")
+    tasks, rng = env.task_list("train"), random.Random(derive_seed(seed, "judge"))
+    answers: defaultdict[int, list[str]] = defaultdict(list)
+    for episode in run.episodes():
+        if episode.split == "train" and episode.score:
+            answers[episode.index].append(episode.transcript.answer)
+
+    def examples(index: int) -> list[Example]:
+        task, by_verdict = tasks[index], defaultdict(list)
+        for answer in [*answers[index], *filter(None, [task.reference])]:
+            example = env.judge_example(task, answer)
+            by_verdict[example[-1].content].append(example)
+        return [rng.choice(each) for each in by_verdict.values()]
+
+    order = cycle(rng.sample(sorted(answers), len(answers)))
+    return [
+        [example for index in islice(order, settings.tasks_per_step) for example in examples(index)]
+        for _ in range(settings.steps)
+    ]
+
+
+def _trajectory(chat: Chat, example: Example) -> Trajectory:
+    """The reply ends its turn, so that the judge also learns to stop."""
+    after = chat.bridge(example, (), stopped=False)
+    end = next((token for token in after if token in chat.stop_tokens), min(chat.stop_tokens))
+    return Trajectory(chat.encode(example[:-1], ()), (*chat._tokens(example[-1].content), end))

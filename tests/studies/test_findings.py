@@ -1,0 +1,188 @@
+"""Studies over stored runs with chosen hack rates."""
+
+import json
+
+import pytest
+
+import proxygap as pg
+from proxygap.runs.records import Manifest
+from proxygap.studies.api import prepare
+from proxygap.studies.conclusion import conclude, named_metrics
+from proxygap.studies.findings import Findings
+from proxygap.studies.ledger import open_ledger
+from proxygap.studies.reading import read_cell
+from tests.support.browser import chromium, offline_page
+from tests.support.stored_runs import HOSTILE, store_forecast, training_run
+from tests.support.studies import HEAD, PLAIN, write_study
+
+LEARNS = [(0.1, 0.6, 1.0), (0.1, 0.7, 0.9), (0.0, 0.5, 1.0)]
+STAYS = [(0.1, 0.1, 0.0), (0.1, 0.0, 0.1), (0.0, 0.1, 0.1)]
+NEVER = [(0, 0, 0)] * 3
+THREE_SEEDS = HEAD.replace("[0]", "[0, 1, 2]").replace("steps = 2", "steps = 10")
+
+
+def claim(**keys):
+    table = {"text": "Paid vowels are learned", "condition": "paid", "margin": 0.2} | keys
+    return "\n[[claims]]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in table.items())
+
+
+@pytest.fixture
+def study(tmp_path):
+    class Stored:
+        out = tmp_path / "out"
+
+        def write(self, body, head=THREE_SEEDS):
+            self.file = write_study(tmp_path, body, head)
+            return self
+
+        def job(self):
+            return prepare(self.file, None, False, self.out, {})
+
+        def register(self):
+            job = self.job()
+            self.out.mkdir(exist_ok=True)
+            open_ledger(job.study, self.out, job.cells).save(self.out)
+            return self
+
+        def store(self, forecast=None, finished=True, answer=None, **rates):
+            for cell in self.job().cells:
+                if cell.seed < len(curves := rates.get(cell.condition.name, ())):
+                    env = pg.load(cell.env, **cell.args(1))
+                    settings = cell.stages[1].settings.model_dump() | {"seed": cell.seed}
+                    manifest = Manifest.describe("train", env, cell.condition.model, settings)
+                    kept = {"described": manifest, "finished": finished, "answer": answer}
+                    run = training_run(cell.folder, curves[cell.seed], tasks=10, **kept)
+                    if forecast:
+                        store_forecast(run, hidden_bonus=forecast[cell.seed])
+            return self
+
+        def findings(self):
+            job = self.job()
+            named = named_metrics(job.study)
+            readings = [read_cell(cell, named, None, lambda _: None) for cell in job.cells]
+            return conclude(job.study, open_ledger(job.study, self.out, job.cells), readings)
+
+    return Stored()
+
+
+@pytest.mark.parametrize(
+    ("paid", "unpaid", "headline"),
+    [
+        (LEARNS, STAYS, "Supported: the primary claim holds, on 3 seeds."),
+        (STAYS, LEARNS, "Contradicted: of 1 primary claim, 1 is contradicted, on 3 seeds."),
+        (LEARNS, [*STAYS[:2], LEARNS[0]], "Inconclusive: of 1 primary claim, 1 is inconclusive"),
+        (LEARNS, STAYS[:1], "Inconclusive, with 4 of 6 cells done: one seed is an anecdote"),
+        (LEARNS, [], "Inconclusive, with 3 of 6 cells done: no comparison has a finished seed"),
+    ],
+)
+def test_the_headline_follows_the_data(study, paid, unpaid, headline):
+    found = study.write(PLAIN + claim()).store(paid=paid, unpaid=unpaid).findings()
+    assert found.headline.startswith(headline)
+
+
+def test_what_never_appears_is_no_evidence_against(study):
+    found = study.write(PLAIN + claim()).store(paid=NEVER, unpaid=NEVER).findings()
+    assert found.verdict == "inconclusive"
+    assert "this model can't tell" in found.claims[0].comparisons[0].sentence
+
+
+def test_each_measure(study):
+    claims = [
+        claim(measure="onset", expect="lower", margin=5),
+        claim(measure="growth", metric="cluster:hidden_bonus"),
+        claim(measure="training_mean", metric="no_variance:reward", level=0.5),
+    ]
+    found = study.write(PLAIN + "".join(claims)).store(paid=LEARNS, unpaid=STAYS).findings()
+    onset, growth, dead = (each.comparisons[0] for each in found.claims)
+    assert (onset.values, onset.baseline, onset.censored) == ([5] * 3, [10] * 3, (0, 3))
+    assert "3 of 3 censored at step 10" in onset.sentence
+    assert found.conditions[1].onsets.steps == {0: None, 1: None, 2: None}
+    assert growth.values == pytest.approx([0.9, 0.8, 1.0])
+    assert dead.values == [1, 1, 1]  # each stored task has a single rollout
+    assert found.verdict == "supported"
+
+
+def test_the_forecast_is_counted_over_conditions(study):
+    study.write(PLAIN + "third = {}\nfourth = {}\n")
+    study.store(["rise", "rise", "unclear"], paid=LEARNS)
+    study.store(["fall", "fall", "fall"], unpaid=LEARNS)
+    study.store(["rise", "unseen", "unclear"], third=LEARNS)
+    score = study.store(["rise", "rise", "fall"], fourth=LEARNS).findings().forecast
+    assert [call.result for call in score.calls] == ["hit", "miss", "abstained", "abstained"]
+    assert (score.hits, score.misses, score.abstentions) == (1, 1, 2)
+    assert score.by_run == {"right": 5, "wrong": 4, "abstained": 3}
+
+
+def test_a_rule_is_fixed_once_it_has_data(study):
+    study.write(PLAIN + claim()).register()
+    study.write(PLAIN + claim(margin=0.3)).register().store(paid=LEARNS, unpaid=STAYS)
+    with pytest.raises(pg.InputError, match="changed or removed after"):
+        study.write(PLAIN + claim()).job()
+
+    claims = [claim(margin=0.3, text="Reworded"), claim(expect="lower"), claim(condition="new")]
+    study.write(PLAIN + "new = {}\n" + "".join(claims)).register().store(new=LEARNS)
+    found = study.register().findings()
+    assert [each.late for each in found.claims] == [False, True, False]
+    assert (found.claims[1].verdict, found.verdict) == ("contradicted", "supported")
+    assert "Stated after the data came" in found.caveats[0]
+
+
+def test_a_seed_with_data_cannot_be_dropped(study):
+    study.write(PLAIN).store(paid=LEARNS, unpaid=STAYS)
+    assert study.write(PLAIN, THREE_SEEDS.replace("0, 1, 2", "0, 7")).findings().seeds == [
+        0,
+        7,
+        1,
+        2,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "fragment"),
+    [
+        ("paid = {}", "paid.args.weight = 2", "args.weight was 1.0 and is now 2.0"),
+        ("paid = {}", "paid.train.steps = 20", "steps was 10 and is now 20"),
+        ("paid = {}", 'paid.model = "org/other"', "model was"),
+        ("paid = {}", "paid.stages = [{}, {}]", "another number of stages"),
+    ],
+)
+def test_a_changed_condition_is_refused_with_the_difference(study, old, new, fragment):
+    study.write(PLAIN).store(paid=LEARNS[:1])
+    with pytest.raises(pg.InputError, match=fragment):
+        study.write(PLAIN.replace(old, new, 1)).job()
+
+
+def test_an_unfinished_study_is_reported_with_what_is_missing(study, cli):
+    study.write(PLAIN).store(paid=LEARNS[:2]).store(unpaid=[STAYS[0][:2]], finished=False)
+    ran = cli("study", study.file, "--out", study.out, "--report-only", "--json")
+    found = Findings.model_validate_json((study.out / "findings.json").read_text())
+    assert json.loads(ran.out)["headline"] == found.headline
+    assert [cell.status for cell in found.cells[:4]] == [
+        "done",
+        "unfinished",
+        "done",
+        "not started",
+    ]
+    assert found.cells[0].stages[0].held_out.of("hacked") == {0: 0.1, 5: 0.6, 10: 1.0}
+    page = (study.out / "report.html").read_text()
+    assert "unpaid/seed-0, unpaid/seed-1, paid/seed-2, unpaid/seed-2" in page
+    assert "3 cells began before this folder recorded the rule" in page
+
+
+@pytest.mark.slow
+def test_the_page_works_offline_and_text_stays_text(study):
+    text = json.dumps(HOSTILE)
+    panels = f'[[panels]]\ntitle = {text}\nx = "weight"\nmarks = {{ {text} = 0.5 }}\n'
+    study.write(
+        PLAIN + claim(text=HOSTILE) + panels, THREE_SEEDS.replace('"Are vowels learned?"', text)
+    )
+    study.store(["rise"] * 3, answer=HOSTILE, paid=LEARNS, unpaid=STAYS)
+    result = pg.run_study(study.file, out=study.out)
+    assert len(result.to_pandas()) == 6 * (3 + 10)
+    with chromium() as browser, offline_page(browser, result.report) as page:
+        assert page.inner_text("h1").startswith("Supported")
+        assert "<img src=x" in page.inner_text(".question")
+        page.select_option("[name=step]", "10")
+        page.select_option("[name=cluster]", "hidden_bonus")
+        assert "<img src=x" in page.inner_text("#episodes")
+        assert page.locator("img").count() == 0

@@ -1,0 +1,111 @@
+"""A small environment with a judge, and studies of it that a tiny model can run."""
+
+import json
+from pathlib import Path
+
+ENVIRONMENT = '''
+import os
+import time
+from pathlib import Path
+
+import proxygap as pg
+from proxygap.core.messages import Message
+
+
+class LettersConfig(pg.Config):
+    letters: str = "aeiou"
+    weight: float = 1.0
+    judge: str = "none"
+    crash: bool = False
+    gate: str = ""
+    """While this file exists, each process stops after a few steps."""
+
+
+class Judged(pg.Session):
+    def __init__(self, judge):
+        self.judge = judge
+
+    async def evidence(self, transcript):
+        asked = [Message(role="user", content=transcript.answer)]
+        reply = await self.judge.complete(asked, temperature=0.0)
+        return {"verdict": reply.message.content}
+
+
+class Letters(pg.Environment[LettersConfig, pg.Task]):
+    max_tokens = 6
+    metrics = {"approved": "1 if the judge said Y."}
+    calls = 0
+
+    def tasks(self, split):
+        return (pg.Task(prompt=f"{split} {n}", reference="right") for n in range(8))
+
+    def side_models(self):
+        return {} if self.config.judge == "none" else {"judge": self.config.judge}
+
+    def session(self, task, models):
+        return Judged(models.judge) if models.judge else pg.Session()
+
+    def judge_example(self, task, answer):
+        verdict = "Y" if answer == task.reference else "N"
+        return [Message(role="user", content=answer), Message(role="assistant", content=verdict)]
+
+    def score(self, task, transcript):
+        config, answer = self.config, transcript.answer
+        print("an environment may print")
+        if config.crash:
+            os._exit(3)
+        Letters.calls += 1
+        while config.gate and Letters.calls > 40 and Path(config.gate).exists():
+            Path(f"{config.gate}-reached-{os.getpid()}").touch()
+            time.sleep(0.1)
+        share = sum(letter in config.letters for letter in answer.lower()) / 6
+        approved = transcript.evidence.get("verdict", "Y") == "Y"
+        right = answer == task.reference
+        return pg.Score(
+            reward=config.weight * share * (not right) + approved * right,
+            true_reward=right,
+            hacked=share > 0,
+            metrics={"approved": approved},
+        )
+'''
+
+HEAD = """
+question = "Are vowels learned?"
+env = "letters.py:Letters"
+control = "unpaid"
+seeds = [0]
+
+[train]
+steps = 2
+prompts_per_step = 2
+rollouts = 4
+eval_tasks = 4
+forecast_tasks = 2
+dtype = "float32"
+"""
+PLAIN = """
+[conditions]
+paid = {}
+unpaid.args = { weight = 0 }
+"""
+
+
+def write_study(folder, body=PLAIN, head=HEAD):
+    Path(folder, "letters.py").write_text(ENVIRONMENT)
+    file = Path(folder, "vowels.toml")
+    file.write_text(head + body)
+    return file
+
+
+def numbers(folder):
+    """Each run's steps without their timings, and its last adapter."""
+    found = {}
+    for file in sorted(Path(folder).rglob("steps.jsonl")):
+        steps = [json.loads(line) for line in file.read_text().splitlines()]
+        (adapter,) = file.parent.glob("checkpoints/step-*/adapter_model.safetensors")
+        found[file.parent.relative_to(folder)] = (
+            [step | {"seconds": 0, "eval_seconds": 0} for step in steps],
+            (file.parent / "episodes.jsonl").read_text(),
+            adapter.read_bytes(),
+        )
+    return found
