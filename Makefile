@@ -25,7 +25,13 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 -
 test: lint
 	$(PYTEST)
 
-test-slow: setup
+# uv is quicker than pip here, and keeps the torch that pip chose.
+.venv/installed-extras: .venv/installed
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt \
+		--editable '.[trl,inspect,ray]'
+	touch $@
+
+test-slow: .venv/installed-extras
 	$(PYTEST) -m slow
 
 PEERS ?= .venv-peers
@@ -58,3 +64,21 @@ bench-train: setup
 
 bench-hack: setup
 	$(BIN)/python -m benchmarks.training.emergence --words prism --modes combined --steps 15
+
+# Each version of verifiers has an environment of its own, which the slow tests look for.
+VERIFIERS := 0.1.14 0.3.1 0.4.0
+
+$(PEERS)/verifiers-%/ready: pyproject.toml | setup
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python verifiers==$* pytest hypothesis --editable .
+	touch $@
+
+.PHONY: verifiers-venvs test-verifiers
+verifiers-venvs: $(VERIFIERS:%=$(PEERS)/verifiers-%/ready)
+
+test-verifiers: $(VERIFIERS:%=test-verifiers-%)
+
+test-verifiers-%: verifiers-venvs
+	HF_HUB_OFFLINE=1 OMP_NUM_THREADS=1 $(PEERS)/verifiers-$*/bin/pytest --quiet -m slow \
+		tests/adapters/verifiers/test_classic.py tests/adapters/verifiers/test_v1.py \
+		tests/auditor/test_verifiers.py
