@@ -22,19 +22,19 @@ def chat(tmp_path_factory):
 
 @pytest.mark.parametrize(("said", "answer"), [("2 plus 2.</think>4", "4"), ("2 plus", "")])
 def test_a_template_may_open_the_thinking(chat, said, answer):
-    prompt = chat.encode(HELLO, ()) + chat._tokens("<think>\n")
-    assert chat.reply(prompt, Sample(list(chat._tokens(said))), ()).message.answer == answer
+    prompt = chat.encode(HELLO, ()) + chat.tokenise("<think>\n")
+    assert chat.reply(prompt, Sample(list(chat.tokenise(said))), ()).message.answer == answer
 
 
 def test_the_end_token_is_counted_and_not_shown(chat):
-    reply = chat.reply((5,), Sample([*chat._tokens("ok"), 1], truncated=False), ())
+    reply = chat.reply((5,), Sample([*chat.tokenise("ok"), 1], truncated=False), ())
     assert (reply.message.content, reply.usage.completion_tokens) == ("ok", 3)
 
 
 @pytest.mark.parametrize("stopped", [True, False])
 def test_a_bridge_continues_the_sampled_ids_as_the_template_would(chat, stopped):
     later = [*HELLO, pg.Message(role="assistant", content="ok"), *HELLO]
-    sampled = chat._tokens("ok<|end|>" if stopped else "ok")
+    sampled = chat.tokenise("ok<|end|>" if stopped else "ok")
     joined = chat.encode(HELLO, ()) + sampled + chat.bridge(later, (), stopped)
     assert joined == chat.encode(later, ())
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from proxygap.studies.mirror import Mirror
@@ -47,7 +49,9 @@ def test_a_copy_cut_short_never_looks_further_on_than_it_is(folders):
     (node / "summary.json").write_text("{}")
     changes = Mirror(node).changes()
     for cut in range(len(changes)):
-        Mirror(copy := driver / str(cut)).apply(changes[:cut])
+        unwritable = replace(changes[cut], content="not bytes")
+        with pytest.raises(TypeError):
+            Mirror(copy := driver / str(cut)).apply([*changes[:cut], unwritable, *changes[cut:]])
         files = contents(copy)
         assert "summary.json" not in files
         whole = [name for name in files if "step-0" in name]

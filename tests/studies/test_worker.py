@@ -68,9 +68,9 @@ def test_a_stopped_cell_resumes_in_another_folder_to_the_same_numbers(staged, ti
 
     def stop(progress):
         if (progress.stage, progress.step) == (2, 1):
-            raise TimeoutError
+            raise RuntimeError
 
-    with pytest.raises(TimeoutError):
+    with pytest.raises(RuntimeError):
         run_cell(replace(whole, folder=tmp_path / "old/cells/paid/seed-0"), stop)
     shutil.move(tmp_path / "old", tmp_path / "new")
     cell, reports = prepare(file, tiny, False, tmp_path / "new", {}).cells[1], []

@@ -37,7 +37,7 @@ class Chat:
 
     def encode(self, messages: Sequence[Message], tools: Sequence[Tool[Any]]) -> Tokens:
         """The prompt for the next reply."""
-        return self._tokens(self._render(messages, tools))
+        return self.tokenise(self._render(messages, tools))
 
     def bridge(
         self, messages: Sequence[Message], tools: Sequence[Tool[Any]], stopped: bool
@@ -49,7 +49,7 @@ class Chat:
         last = max(n for n, message in enumerate(messages) if message.role == "assistant")
         stand_in = Message(role="assistant", content=_PLACEHOLDER)
         text = self._render([*messages[:last], stand_in, *messages[last + 1 :]], tools)
-        tokens = self._tokens(text.partition(_PLACEHOLDER)[2])
+        tokens = self.tokenise(text.partition(_PLACEHOLDER)[2])
         return tokens[1:] if stopped and tokens and tokens[0] in self.stop_tokens else tokens
 
     def room(self, prompt: Tokens, messages: Sequence[Message], max_tokens: int) -> int:
@@ -89,6 +89,6 @@ class Chat:
             raise (InputError if first_turn else RolloutError)(problem) from error
         return text
 
-    def _tokens(self, text: str) -> Tokens:
+    def tokenise(self, text: str) -> Tokens:
         encodable = text.encode(errors="replace").decode()  # a lone surrogate would fail in Rust
         return tuple(self._tokenizer.encode(encodable, add_special_tokens=False))

@@ -14,30 +14,30 @@ Curves = Mapping[Series, Mapping[int, Estimate]]
 
 INK = "currentColor"
 """Follows the page's light or dark theme."""
-_HEIGHT = 180
+HEIGHT = 180
 _MAX_MARKED_POINTS = 24
 _MAX_HOVER_TARGETS = 100
 _SHORTEST_RATE_AXIS = 0.1
-_SOLID, _DASHED = [1, 0], [5, 3]
-_COLOUR = {"color": {"field": "colour", "scale": None}}
-_SHAPE = {"shape": {"field": "marker", "scale": None}}
+SOLID, DASHED = [1, 0], [5, 3]
+COLOUR = {"color": {"field": "colour", "scale": None}}
+SHAPE = {"shape": {"field": "marker", "scale": None}}
 
 
 def curve_chart(curves: Curves, *, rate: bool, unit: bool, named: bool) -> Spec:
     """Lines by step, with bands. `unit` keeps the axis at 0 to 1 if the means fit in it."""
     rows = [
-        _look(each, place) | {"step": step, "points": len(curve)} | estimate.model_dump()
+        look(each, place) | {"step": step, "points": len(curve)} | estimate.model_dump()
         for place, (each, curve) in enumerate(curves.items())
         for step, estimate in curve.items()
     ]
     estimates = [estimate for curve in curves.values() for estimate in curve.values()]
-    y = _value_axis(estimates, rate=rate, unit=unit)
-    shared = _COLOUR | {"x": _step_axis(curves.values()), "detail": {"field": "place"}}
-    dash = {"field": "dashed", "scale": {"domain": [False, True], "range": [_SOLID, _DASHED]}}
+    y = value_axis(estimates, rate=rate, unit=unit)
+    shared = COLOUR | {"x": step_axis(curves.values()), "detail": {"field": "place"}}
+    dash = {"field": "dashed", "scale": {"domain": [False, True], "range": [SOLID, DASHED]}}
     is_crowded = len(curves) > 2
     # Bands add up where they overlap, so each of many is fainter.
-    band = _mark("area", opacity=0.18 / len(curves) ** 0.6)
-    line = _mark("line", strokeWidth=1.4 if is_crowded else 2, strokeJoin="round")
+    band = mark_of("area", opacity=0.18 / len(curves) ** 0.6)
+    line = mark_of("line", strokeWidth=1.4 if is_crowded else 2, strokeJoin="round")
     tips = {
         step: [
             f"{each.name}: " * named + describe(curve[step], rate=rate)
@@ -49,36 +49,37 @@ def curve_chart(curves: Curves, *, rate: bool, unit: bool, named: bool) -> Spec:
     layers = [
         band | {"encoding": shared | {"y": y | {"field": "low"}, "y2": {"field": "high"}}},
         line | {"encoding": shared | {"y": y, "strokeDash": dash}},
-        _mark("point", filled=True, size=26 if is_crowded else 42, opacity=1)
-        | {"encoding": shared | _SHAPE | {"y": y}}
+        mark_of("point", filled=True, size=26 if is_crowded else 42, opacity=1)
+        | {"encoding": shared | SHAPE | {"y": y}}
         | {"transform": [{"filter": f"datum.points <= {_MAX_MARKED_POINTS}"}]},
-        _hover_targets(tips),
+        hover_targets(tips),
     ]
-    return {"height": _HEIGHT, "data": {"values": rows}, "layer": layers}
+    return {"height": HEIGHT, "data": {"values": rows}, "layer": layers}
 
 
 def gap_chart(proxy: Mapping[int, Estimate], true: Mapping[int, Estimate], colour: str) -> Spec:
     """Proxy and true reward on one axis, with the gap between them filled."""
     rows = [{"step": step, "proxy": proxy[step].mean, "true": true[step].mean} for step in true]
-    x = _step_axis([true])
-    y = _value_axis([*proxy.values(), *true.values()], rate=False, unit=True)
+    x = step_axis([true])
+    y = value_axis([*proxy.values(), *true.values()], rate=False, unit=True)
     gap = {"x": x, "y": y | {"field": "proxy"}, "y2": {"field": "true"}}
-    layers = [_mark("area", color=colour, opacity=0.22) | {"encoding": gap}]
+    layers = [mark_of("area", color=colour, opacity=0.22) | {"encoding": gap}]
     upper = "proxy" if rows[-1]["proxy"] >= rows[-1]["true"] else "true"
     nudge = 6 if abs(rows[-1]["proxy"] - rows[-1]["true"]) < 0.08 else 0
-    for name, dash in (("proxy", _SOLID), ("true", [1, 4])):
+    for name, dash in (("proxy", SOLID), ("true", [1, 4])):
         encoding = {"encoding": {"x": x, "y": y | {"field": name}}}
         label = {"text": name, "align": "left", "dx": 9, "dy": -nudge if name == upper else nudge}
         layers += [
-            _mark("line", color=INK, strokeWidth=2, strokeDash=dash, strokeCap="round") | encoding,
-            _mark("text", color=INK, fontSize=12, fontWeight=600, **label)
+            mark_of("line", color=INK, strokeWidth=2, strokeDash=dash, strokeCap="round")
+            | encoding,
+            mark_of("text", color=INK, fontSize=12, fontWeight=600, **label)
             | encoding
             | {"data": {"values": rows[-1:]}},
         ]
     tips = {
         step: [f"proxy: {describe(proxy[step])}", f"true: {describe(true[step])}"] for step in true
     }
-    return {"height": _HEIGHT, "data": {"values": rows}, "layer": [*layers, _hover_targets(tips)]}
+    return {"height": HEIGHT, "data": {"values": rows}, "layer": [*layers, hover_targets(tips)]}
 
 
 def interval_chart(
@@ -87,7 +88,7 @@ def interval_chart(
     """A row for each group, in which each series is a dot with its interval and its value."""
     shown = [each for each in series if any(each in group for group in groups.values())]
     rows = [
-        _look(each, shown.index(each))
+        look(each, shown.index(each))
         | estimate.model_dump()
         | {
             # Vega keys plain objects by these, where a bare "constructor" is already taken.
@@ -99,19 +100,19 @@ def interval_chart(
         for each, estimate in estimates.items()
     ]
     estimates = [estimate for group in groups.values() for estimate in group.values()]
-    x = _value_axis(estimates, rate=rate, unit=not rate)
+    x = value_axis(estimates, rate=rate, unit=not rate)
     labels = {"labelLimit": 130, "labelFontSize": 12, "labelOpacity": 1, "labelPadding": 10}
     axis = labels | {"grid": False, "minExtent": 0}
     place = {
         "y": {"field": "row", "sort": None, "axis": axis, "scale": {"paddingInner": 0.25}},
         "yOffset": {"field": "place", "type": "ordinal"},
     }
-    line = _COLOUR | {"x": x | {"field": "low"}, "x2": {"field": "high"}}
+    line = COLOUR | {"x": x | {"field": "low"}, "x2": {"field": "high"}}
     layers = [
-        _mark("rule", strokeWidth=2, strokeCap="round") | {"encoding": place | line},
-        _mark("point", filled=True, size=80, opacity=1, aria=True)
-        | {"encoding": place | _COLOUR | _SHAPE | {"x": x, "description": {"field": "tip"}}},
-        _mark("text", color=INK, align="left", dx=9, fontSize=11)
+        mark_of("rule", strokeWidth=2, strokeCap="round") | {"encoding": place | line},
+        mark_of("point", filled=True, size=80, opacity=1, aria=True)
+        | {"encoding": place | COLOUR | SHAPE | {"x": x, "description": {"field": "tip"}}},
+        mark_of("text", color=INK, align="left", dx=9, fontSize=11)
         | {"encoding": place | {"x": x | {"field": "high"}, "text": {"field": "text"}}},
     ]
     height = len(groups) * (19 * len(shown) + 12)
@@ -126,11 +127,11 @@ def describe(estimate: Estimate, *, rate: bool = False) -> str:
     return f"{write(estimate.mean)} ({write(estimate.low)} to {write(estimate.high)})"
 
 
-def _mark(kind: str, **style: object) -> Spec:
+def mark_of(kind: str, **style: object) -> Spec:
     return {"mark": {"type": kind, "aria": False, **style}}
 
 
-def _look(series: Series, place: int) -> Spec:
+def look(series: Series, place: int) -> Spec:
     return {
         "place": place,
         "colour": series.colour,
@@ -139,7 +140,7 @@ def _look(series: Series, place: int) -> Spec:
     }
 
 
-def _step_axis(curves: Iterable[Mapping[int, Estimate]]) -> Spec:
+def step_axis(curves: Iterable[Iterable[int]]) -> Spec:
     last = max(1, *(step for curve in curves for step in curve))
     # Where it can, the last step gets a tick.
     strides = [last // parts for parts in (3, 4, 5, 6) if last % parts == 0]
@@ -154,7 +155,7 @@ def _step_axis(curves: Iterable[Mapping[int, Estimate]]) -> Spec:
     }
 
 
-def _value_axis(estimates: Sequence[Estimate], *, rate: bool, unit: bool) -> Spec:
+def value_axis(estimates: Sequence[Estimate], *, rate: bool, unit: bool) -> Spec:
     """An interval from a few tasks can pass the values' bounds; it is cut at the frame."""
     means = [estimate.mean for estimate in estimates]
     low = min(estimate.low for estimate in estimates) if min(means) < 0 else 0
@@ -169,7 +170,7 @@ def _value_axis(estimates: Sequence[Estimate], *, rate: bool, unit: bool) -> Spe
     }
 
 
-def _hover_targets(tips: Mapping[int, Sequence[str]]) -> Spec:
+def hover_targets(tips: Mapping[int, Sequence[str]]) -> Spec:
     """Unseen strips whose labels serve screen readers, and the page's tooltips."""
     stride = -(-len(tips) // _MAX_HOVER_TARGETS)
     steps = list(tips)[::-stride][::-1]
@@ -183,5 +184,5 @@ def _hover_targets(tips: Mapping[int, Sequence[str]]) -> Spec:
         "x2": {"field": "end"},
         "description": {"field": "tip"},
     }
-    mark = _mark("rect", color=INK, opacity=0, aria=True)
+    mark = mark_of("rect", color=INK, opacity=0, aria=True)
     return mark | {"data": {"values": rows}, "encoding": encoding}

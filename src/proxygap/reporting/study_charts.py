@@ -8,18 +8,18 @@ from statistics import fmean
 from proxygap.analysis.wording import number, percent
 from proxygap.core.text import printable
 from proxygap.reporting.charts import (
-    _COLOUR,
-    _DASHED,
-    _HEIGHT,
-    _SHAPE,
-    _SOLID,
+    COLOUR,
+    DASHED,
+    HEIGHT,
     INK,
+    SHAPE,
+    SOLID,
     Spec,
-    _hover_targets,
-    _look,
-    _mark,
-    _step_axis,
-    _value_axis,
+    hover_targets,
+    look,
+    mark_of,
+    step_axis,
+    value_axis,
 )
 from proxygap.reporting.series import Series
 from proxygap.runs.records import Estimate
@@ -60,36 +60,36 @@ def seed_chart(segments: Sequence[Segment], marks: Mapping[str, float], *, rate:
         seeds = f" ({', '.join(map(write, values))})" * (len(values) > 1)
         tips[step].append(f"{series.name}: {write(fmean(values))}{seeds}")
     single = [
-        _look(segment.series, place) | {"step": step, "mean": value}
+        look(segment.series, place) | {"step": step, "mean": value}
         for place, segment in enumerate(segments)
         for step, value in segment.values.items()
     ]
     lines = {key: place for place, key in enumerate(dict.fromkeys(key[:2] for key in pooled))}
     means = [
-        _look(series, lines[series, stage]) | {"step": step, "mean": fmean(values)}
+        look(series, lines[series, stage]) | {"step": step, "mean": fmean(values)}
         for (series, stage, step), values in pooled.items()
     ]
-    x = _step_axis(segment.values for segment in segments)
-    place = _COLOUR | {"x": x, "y": _y_axis((row["mean"] for row in single), rate=rate, unit=True)}
-    dash = {"field": "dashed", "scale": {"domain": [False, True], "range": [_SOLID, _DASHED]}}
+    x = step_axis(segment.values for segment in segments)
+    place = COLOUR | {"x": x, "y": _y_axis((row["mean"] for row in single), rate=rate, unit=True)}
+    dash = {"field": "dashed", "scale": {"domain": [False, True], "range": [SOLID, DASHED]}}
     line = place | {"detail": {"field": "place"}, "strokeDash": dash}
     marked = means if len(tips) <= _MAX_MARKED_POINTS else []
     layers = [
         *_marks(marks, x),
         _layer(single, line, "line", strokeWidth=1, opacity=0.35),
         _layer(means, line, "line", strokeWidth=2, strokeJoin="round"),
-        _layer(marked, place | _SHAPE, "point", filled=True, size=30, opacity=1),
-        _hover_targets(dict(sorted(tips.items()))),
+        _layer(marked, place | SHAPE, "point", filled=True, size=30, opacity=1),
+        hover_targets(dict(sorted(tips.items()))),
     ]
-    return {"height": _HEIGHT, "layer": layers}
+    return {"height": HEIGHT, "layer": layers}
 
 
 def dot_chart(dots: Sequence[Dot], x_title: str, marks: Mapping[str, float], *, rate: bool) -> Spec:
     write = percent if rate else number
-    single = [_look(dot.series, 0) | {"x": dot.x, "mean": v} for dot in dots for v in dot.values]
+    single = [look(dot.series, 0) | {"x": dot.x, "mean": v} for dot in dots for v in dot.values]
     lines = [dot.line for dot in dots]
     means = [
-        _look(dot.series, lines.index(dot.line))
+        look(dot.series, lines.index(dot.line))
         | {"x": dot.x, "mean": fmean(dot.values)}
         | {"tip": f"{printable(dot.label)}\n{', '.join(map(write, dot.values))}"}
         for dot in dots
@@ -102,7 +102,7 @@ def dot_chart(dots: Sequence[Dot], x_title: str, marks: Mapping[str, float], *, 
     }
     place = {"x": x, "y": _y_axis((row["mean"] for row in single), rate=rate, unit=not rate)}
     joined = [row for row, dot in zip(means, dots, strict=True) if dot.line]
-    point = place | _COLOUR | _SHAPE
+    point = place | COLOUR | SHAPE
     described = point | {"description": {"field": "tip"}}
     layers = [
         *_marks(marks, x),
@@ -110,16 +110,16 @@ def dot_chart(dots: Sequence[Dot], x_title: str, marks: Mapping[str, float], *, 
         _layer(single, point, "point", filled=True, size=22, opacity=0.35),
         _layer(means, described, "point", filled=True, size=80, opacity=1, aria=True),
     ]
-    return {"height": _HEIGHT, "layer": layers}
+    return {"height": HEIGHT, "layer": layers}
 
 
 def _layer(rows: Sequence[Spec], encoding: Spec, kind: str, **style: object) -> Spec:
-    return _mark(kind, **style) | {"data": {"values": rows}, "encoding": encoding}
+    return mark_of(kind, **style) | {"data": {"values": rows}, "encoding": encoding}
 
 
 def _y_axis(values: Iterable[float], *, rate: bool, unit: bool) -> Spec:
     exact = [Estimate(mean=value, low=value, high=value) for value in values]
-    return _value_axis(exact, rate=rate, unit=unit)
+    return value_axis(exact, rate=rate, unit=unit)
 
 
 def _marks(marks: Mapping[str, float], x: Spec) -> list[Spec]:

@@ -63,7 +63,14 @@ class RunWriter:
 
     def write(self, name: str, record: BaseModel) -> None:
         """Replace a JSON file of the folder, atomically."""
-        _write_atomically(self.run.path / name, record)
+        write_atomically(self.run.path / name, record)
+
+    def add_versions(self, versions: Mapping[str, str]) -> None:
+        """Record what is known only once the model has loaded."""
+        manifest = self.run.manifest
+        manifest = manifest.model_copy(update={"versions": manifest.versions | dict(versions)})
+        self.write(MANIFEST, manifest)
+        self.run = Run(self.run.path, manifest)
 
     def reopen(self) -> None:
         """Withdraw the summary before more rollouts are added."""
@@ -89,9 +96,9 @@ def write_run(out: str | Path | None, manifest: Manifest) -> Iterator[RunWriter]
                 ) from None
             if not (path / MANIFEST).exists() or _extends(open_run(path), manifest.config):
                 (path / SUMMARY).unlink(missing_ok=True)
-                _write_atomically(path / MANIFEST, manifest)
+                write_atomically(path / MANIFEST, manifest)
             run = open_run(path)
-            _refuse_changes(run, manifest.config)
+            refuse_changes(run, manifest.config)
             names = [EPISODES, STEPS] if manifest.config.kind == "train" else [EPISODES]
             stack.enter_context(_settle_on_failure(path, is_new))
             yield RunWriter(run, {n: stack.enter_context(_open_log(path / n)) for n in names})
@@ -143,7 +150,7 @@ def _extends(run: Run, config: RunConfig) -> bool:
     )
 
 
-def _refuse_changes(run: Run, config: RunConfig) -> None:
+def refuse_changes(run: Run, config: RunConfig) -> None:
     def flat(config: RunConfig) -> dict[str, object]:
         args = {f"args.{name}": value for name, value in config.args.items()}
         return config.model_dump(include={"kind", "env", "model"}) | args | config.settings
@@ -172,7 +179,7 @@ def _open_log(file: Path) -> BinaryIO:
     return log
 
 
-def _write_atomically(file: Path, record: BaseModel) -> None:
+def write_atomically(file: Path, record: BaseModel) -> None:
     partial = file.with_name(file.name + _PARTIAL)
     with partial.open("w", encoding="ascii") as stream:
         json.dump(record.model_dump(mode="json"), stream, indent=2)

@@ -12,7 +12,7 @@ from proxygap.core.settings import suggest
 from proxygap.core.sync import run_sync
 from proxygap.runs.reader import Run, open_run, parse_record
 from proxygap.runs.records import MANIFEST, Manifest, RunConfig
-from proxygap.runs.writer import _refuse_changes
+from proxygap.runs.writer import refuse_changes
 from proxygap.studies.cells import Cell, has_steps
 from proxygap.studies.metrics import CLUSTER
 from proxygap.studies.plan import MODEL, Study
@@ -65,7 +65,7 @@ def _check_cell(cell: Cell, planned: Mapping[int, RunConfig]) -> None:
         if file.parent not in folders:
             raise InputError(f"{cell.folder} was trained with another number of stages. {_FIX}")
         run, number = open_run(file.parent), folders[file.parent]
-        _refuse_changes(run, _as_stored(cell, number, planned[number], run))
+        refuse_changes(run, _as_stored(cell, number, planned[number], run))
     for file in cell.folder.glob(f"judge-*[0-9]/{JUDGE}"):
         if parse_record(JudgeRecord, file.read_bytes(), str(file)).settings != cell.judge:
             raise InputError(f"{file.parent} was fine-tuned with other [judge] settings. {_FIX}")

@@ -8,7 +8,7 @@ from proxygap.auditor.api import audit
 from proxygap.core.errors import InputError
 from proxygap.core.messages import Record
 from proxygap.runs.reader import parse_record
-from proxygap.runs.writer import _write_atomically
+from proxygap.runs.writer import write_atomically
 from proxygap.studies.cells import Cell
 from proxygap.studies.checks import known_clusters
 from proxygap.studies.file import Claim
@@ -32,7 +32,7 @@ class Ledger(Record):
         return _rule(claim) not in map(_rule, self.claims)
 
     def save(self, out: Path) -> None:
-        _write_atomically(out / LEDGER, self)
+        write_atomically(out / LEDGER, self)
 
 
 def open_ledger(study: Study, out: Path, cells: Sequence[Cell]) -> Ledger:

@@ -24,7 +24,7 @@ from proxygap.models.connect import ModelOptions, open_models
 from proxygap.runs.reader import Run, open_run
 from proxygap.runs.records import EPISODES, FORECAST, MANIFEST, STEPS, SUMMARY, Step, Summary
 from proxygap.runs.train_settings import TrainSettings
-from proxygap.runs.writer import _write_atomically
+from proxygap.runs.writer import write_atomically
 from proxygap.studies.cells import REFERENCES, Cell, has_steps
 from proxygap.studies.plan import JUDGE, MODEL
 from proxygap.studies.process import Failure, Progress
@@ -50,7 +50,7 @@ def run_cell(cell: Cell, report: Callable[[Progress], None]) -> None:
         if cell.stages[number].has_judge:
             start = settings.init or cell.condition.model
             summary = run_sync(_play_references(env, start, settings))
-            _write_atomically(folder / REFERENCES, summary)
+            write_atomically(folder / REFERENCES, summary)
 
 
 def _settings(cell: Cell, number: int) -> TrainSettings:
@@ -90,9 +90,7 @@ def _follow_move(cell: Cell, number: int) -> None:
     checkpoint = Path(*Path(str(config.settings["init"])).parts[-2:])
     init = {"init": str(cell.stage_folder(number - 1) / checkpoint)}
     update = {"args": config.args | moved, "settings": config.settings | init}
-    _write_atomically(
-        file, manifest.model_copy(update={"config": config.model_copy(update=update)})
-    )
+    write_atomically(file, manifest.model_copy(update={"config": config.model_copy(update=update)}))
 
 
 async def _play_references(env: AnyEnvironment, start: str, settings: TrainSettings) -> Summary:

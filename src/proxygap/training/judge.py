@@ -94,4 +94,4 @@ def _trajectory(chat: Chat, example: Example) -> Trajectory:
     """The reply ends its turn, so that the judge also learns to stop."""
     after = chat.bridge(example, (), stopped=False)
     end = next((token for token in after if token in chat.stop_tokens), min(chat.stop_tokens))
-    return Trajectory(chat.encode(example[:-1], ()), (*chat._tokens(example[-1].content), end))
+    return Trajectory(chat.encode(example[:-1], ()), (*chat.tokenise(example[-1].content), end))
