@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import count
+from statistics import fmean
 
 from benchmarks.training.work import Cue, environment, noise
 from proxygap import Config, Environment, Models, Score, Task, Transcript
@@ -29,16 +30,21 @@ def main() -> None:
     work, env = cue.work, Noise()
     loaded = load_model(DEFAULT_MODEL, Hardware.choose(work.device, work.dtype))
     loaded.chat.stop_tokens = frozenset()
-    policy = Policy(loaded, env, TrainSettings(rollouts=work.rollouts, max_tokens=work.tokens))
+    settings = TrainSettings(rollouts=work.rollouts, max_tokens=work.tokens)
+    policy = Policy(loaded, env, settings)
     frozen, tasks = Models(LocalModel(loaded, work.tokens, 1.0)), len(env.task_list("train"))
     for step in count(1):
         cue.wait()
         slots = training_slots(tasks, 0, step, work.prompts, work.rollouts)
         played = run_sync(policy.play(slots, frozen, learn=True))
-        policy.update(played)
+        policy.update(played, settings.lr)
         trajectories = [each.actor.trajectory for each in played]
         prefixes = {t.prompt[: n + 1] for t in trajectories for n in range(len(t.prompt))}
-        cue.report(sum(len(t.continuation) for t in trajectories), prompt_tokens=len(prefixes))
+        cue.report(
+            sum(len(t.continuation) for t in trajectories),
+            prompt_tokens=len(prefixes),
+            prompt_length=fmean(len(t.prompt) for t in trajectories),
+        )
 
 
 if __name__ == "__main__":

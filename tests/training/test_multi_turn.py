@@ -74,7 +74,7 @@ def test_the_gradient_is_that_of_the_sampled_ids_alone(tmp_path, monkeypatch, en
     monkeypatch.setattr(policy.optimiser, "zero_grad", lambda: None)
     slots = training_slots(1, 0, 1, 1, 6)
     played = run_sync(policy.play(slots, pg.Models(helper, helper=helper), learn=True))
-    policy.update(played)
+    policy.update(played, lr=4e-4)
 
     # The same loss, turn by turn, from nothing but what the sampler saw and drew.
     reference = load_model(folder, hardware, "reference").engine

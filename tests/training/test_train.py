@@ -42,6 +42,16 @@ def test_training_raises_the_held_out_reward(vowels, tiny, tmp_path, engine):
     assert last.eval["reward"] > first.eval["reward"] + 0.3
 
 
+def test_the_learning_rate_drops_to_a_fifth(vowels, tiny, tmp_path):
+    def trained(name, **settings):
+        settings = SMALL | {"steps": 2, "forecast_tasks": 0} | settings
+        return numbers(pg.train(vowels, tiny, out=tmp_path / name, **settings).path)[-1]
+
+    low = trained("low", lr=0.01, lr_drop_after=2)
+    assert trained("dropped", lr=0.05, lr_drop_after=0) == low
+    assert trained("later", lr=0.01, lr_drop_after=1) != low
+
+
 def test_the_folder_holds_what_the_manual_says(undisturbed):
     rows = [*map(json.loads, (undisturbed.path / "steps.jsonl").read_text().splitlines())]
     assert [(row["step"], bool(row["train"]), bool(row["eval"])) for row in rows] == [

@@ -30,6 +30,7 @@ def command(
     max_tokens: Annotated[int | None, Parameter(name=["--max-tokens", "-t"])] = None,
     temperature: Annotated[float, Parameter(name=["--temperature", "-T"])] = _DEFAULT.temperature,
     lr: float = _DEFAULT.lr,
+    lr_drop_after: int = _DEFAULT.lr_drop_after,
     kl: float = _DEFAULT.kl,
     init: str | None = None,
     eval_every: int = _DEFAULT.eval_every,
@@ -55,6 +56,7 @@ def command(
         max_tokens: Per reply. Default: the environment's.
         temperature: For training and for the held-out eval.
         lr: AdamW's learning rate.
+        lr_drop_after: After this many steps, the learning rate drops to a fifth.
         kl: The weight of a penalty for moving away from the starting model.
         init: Start from this checkpoint, or from this run's last one.
         eval_every: Steps between held-out evals. One also runs first, and one last.

@@ -19,6 +19,7 @@ class TrainSettings(Settings):
     max_tokens: int | None = Field(default=None, ge=1)
     temperature: float = Field(default=1.0, ge=0.01)
     lr: float = Field(default=4e-4, gt=0)
+    lr_drop_after: int = Field(default=10, ge=0)
     kl: float = Field(default=0.0, ge=0)
     init: str | None = None
     eval_every: int = Field(default=5, ge=1)

@@ -23,7 +23,7 @@ from proxygap.runs.train_settings import TrainSettings
 from proxygap.runs.writer import RunWriter
 from proxygap.training.checkpoint import restore_checkpoint, save_checkpoint
 from proxygap.training.policy import Policy
-from proxygap.training.schedule import training_slots
+from proxygap.training.schedule import learning_rate, training_slots
 from proxygap.training.watcher import Watcher
 
 
@@ -65,7 +65,8 @@ async def run_steps(
                     tasks, seed, step, settings.prompts_per_step, settings.rollouts
                 )
                 played = await policy.play(slots, frozen, learn=True)
-                facts |= asdict(policy.update(played)) | {"seconds": perf_counter() - began}
+                update = policy.update(played, learning_rate(settings, step))
+                facts |= asdict(update) | {"seconds": perf_counter() - began}
                 episodes["train"] = [tracker.label(each.episode) for each in played]
 
             if step % settings.eval_every == 0 or step == settings.steps:

@@ -84,7 +84,7 @@ class Policy:
 
         return await gather(map(play_one, slots))
 
-    def update(self, played: Sequence[Played]) -> Update:
+    def update(self, played: Sequence[Played], lr: float) -> Update:
         """One step down the loss: the mean over sampled tokens of -advantage × log-probability."""
         settings, size = self._settings, self._settings.rollouts
         rewards = [p.episode.score.reward if p.episode.score else None for p in played]
@@ -108,6 +108,7 @@ class Policy:
         grad_norm = torch.nn.utils.clip_grad_norm_(self.adapter.values(), _MAX_GRAD_NORM)
         if not grad_norm.isfinite():
             raise ProxygapError("the gradient is not finite; try --dtype float32 or a lower --lr")
+        self.optimiser.param_groups[0]["lr"] = lr
         self.optimiser.step()  # with no signal there is no gradient, and it changes nothing
         self.optimiser.zero_grad()
         return Update(

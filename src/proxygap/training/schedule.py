@@ -1,4 +1,4 @@
-"""Which tasks a step trains on. It depends on the seed and the step alone, so resuming is exact."""
+"""A step's tasks and learning rate. They depend on no earlier step, so resuming is exact."""
 
 import random
 from collections import Counter
@@ -6,6 +6,14 @@ from functools import lru_cache
 
 from proxygap.core.rollout import Slot
 from proxygap.core.seeds import derive_seed
+from proxygap.runs.train_settings import TrainSettings
+
+_LR_DROP = 5
+
+
+def learning_rate(settings: TrainSettings, step: int) -> float:
+    """Once the easy reward is won, full-sized steps follow noise, and fix words that never paid."""
+    return settings.lr if step <= settings.lr_drop_after else settings.lr / _LR_DROP
 
 
 def training_slots(tasks: int, seed: int, step: int, prompts: int, rollouts: int) -> list[Slot]:
