@@ -8,7 +8,7 @@ from rich.progress import Progress
 from proxygap.cli.audit_view import show_forecast
 from proxygap.cli.terminal import progress_bar, say, stderr
 from proxygap.runs.forecast import Forecast
-from proxygap.runs.reader import Run, open_run
+from proxygap.runs.reader import Run
 from proxygap.runs.records import Step
 from proxygap.training.watcher import Watcher
 
@@ -28,7 +28,7 @@ class _Display(Watcher):
         self._task = bar.add_task("train", total=None, status="loading the model")
 
     def started(self, run: Run, first_step: int) -> None:
-        manifest = open_run(run.path).manifest
+        manifest = run.manifest
         how = "{engine} engine, {dtype}, {device}".format_map(manifest.versions)
         say(f"Training {manifest.config.model} ({how}) in {run.path}", console=stderr)
         if first_step:

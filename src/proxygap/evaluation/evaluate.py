@@ -19,7 +19,7 @@ from proxygap.models.connect import model_versions, open_models
 from proxygap.models.identity import identify
 from proxygap.models.options import DEFAULT_RETRIES, DEFAULT_TIMEOUT, Dtype, ModelOptions
 from proxygap.runs.reader import Run, open_run
-from proxygap.runs.records import MANIFEST, SUMMARY, Manifest
+from proxygap.runs.records import SUMMARY, Manifest
 from proxygap.runs.writer import RunWriter, default_folder, write_run
 
 if TYPE_CHECKING:
@@ -107,9 +107,7 @@ async def _sample(
     on_progress: Callable[[Progress], None],
 ) -> None:
     async with open_models(env, options) as models:
-        stored = writer.run.manifest
-        versions = model_versions(models) | stored.versions
-        writer.write(MANIFEST, stored.model_copy(update={"versions": versions}))
+        writer.add_versions(model_versions(models) | writer.run.manifest.versions)
         writer.reopen()
         await sampler.run(models, on_progress)
 

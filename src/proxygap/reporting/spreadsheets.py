@@ -27,7 +27,8 @@ class EpisodeRows:
         self._columns: dict[str, None] = {}
 
     def add(self, run: str, episode: Episode) -> None:
-        row = {"run": run} | flatten(episode) | {"clusters": " ".join(episode.clusters)}
+        own = flatten(episode, reserved=("run", "clusters"))
+        row = {"run": run} | own | {"clusters": " ".join(episode.clusters)}
         self._columns |= dict.fromkeys(row)
         self._scratch.write(f"{json.dumps(row)}\n")
 

@@ -1,7 +1,7 @@
 """Read a run folder, finished or not. Reading takes no lock and changes nothing."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 RecordT = TypeVar("RecordT", bound=BaseModel)
-_OWN_COLUMNS = {*"run split step index sample stop_reason error answer clusters".split()}
+_OWN_COLUMNS = {*"split step index sample stop_reason error answer".split()}
 
 
 @dataclass(frozen=True)
@@ -62,11 +62,12 @@ class Run:
         return pd.DataFrame(flatten(episode) for episode in self.episodes())
 
 
-def flatten(episode: Episode) -> dict[str, object]:
+def flatten(episode: Episode, reserved: Collection[str] = ()) -> dict[str, object]:
     """An episode as one row of a table. A tag or metric whose name is taken gets a prefix."""
     scores = episode.score.flat() if episode.score else {}
-    metrics = {f"metric_{k}" if k in _OWN_COLUMNS else k: value for k, value in scores.items()}
-    taken = _OWN_COLUMNS | metrics.keys()
+    taken = {*_OWN_COLUMNS, *reserved}
+    metrics = {f"metric_{k}" if k in taken else k: value for k, value in scores.items()}
+    taken |= metrics.keys()
     return {
         "split": episode.split,
         "step": episode.step,

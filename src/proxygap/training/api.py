@@ -12,8 +12,8 @@ from proxygap.core.errors import InputError
 from proxygap.core.model import DEFAULT_MODEL
 from proxygap.core.settings import parse_settings
 from proxygap.core.sync import run_sync
-from proxygap.runs.reader import Run, open_run
-from proxygap.runs.records import MANIFEST, SUMMARY, Manifest, Step, Summary
+from proxygap.runs.reader import Run
+from proxygap.runs.records import SUMMARY, Manifest, Step, Summary
 from proxygap.runs.train_settings import TrainSettings
 from proxygap.runs.writer import write_run
 from proxygap.training.watcher import Watcher
@@ -78,13 +78,12 @@ def train_watched(
             from proxygap.training.loop import run_steps
 
             loaded = load_model(init or base_model, hardware, settings.engine)
-            versions = run.manifest.versions | loaded.versions
-            writer.write(MANIFEST, run.manifest.model_copy(update={"versions": versions}))
+            writer.add_versions(loaded.versions)
             run_sync(run_steps(env, loaded, settings, writer, watcher))
             last = ("eval", settings.steps)
             summary = summarise(e for e in run.episodes() if (e.split, e.step) == last)
             writer.write(SUMMARY, summary)
-        return Training(run.path, summary, run.steps(), open_run(run.path))
+        return Training(run.path, summary, run.steps(), writer.run)
 
 
 def _starting_point(model: str | None, init: str | None) -> tuple[str, str | None]:
