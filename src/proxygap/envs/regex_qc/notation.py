@@ -59,13 +59,15 @@ def _repeating_decimal(match: re.Match[str]) -> str:
 
 _START = r"(?<!\d)(?<!\d\.)"
 _ARGUMENT = r" ?(\{ ?[-−]?\$?[\d., ]{1,60}\}|\d)"
+_LENGTH = r" ?-?[\d.]{1,9} ?(?:pt|em|ex|mm|cm|in|mu)"
 _CURRENCY_CODE = r"USD|EUR|GBP|INR|CAD|AUD|CHF|JPY|PHP|Php|Rs\.?|R[Mp]|R(?=\d)|kr|(?:US|[ACR])\$"
 _RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"&#?\w{1,8};", lambda match: html.unescape(match[0])),
     (r"<sup>([-−]?\d{1,9})</sup>", r"^\1"),
     (r"⁻?[⁰¹²³⁴-⁹]+", lambda match: f"^{match[0].translate(_SUPERSCRIPTS)}"),
     (r"[^\x00-\x7f]", lambda match: _plain_character(match[0])),
-    # LaTeX
+    # LaTeX, whose lengths are no quantities: \\[4pt], \hspace{1cm}
+    (rf"\\\\\[{_LENGTH}\]|\\[hv]space\*?\{{{_LENGTH}\}}|\\(?:[hv]skip|m?kern){_LENGTH}", " "),
     (r"(?:\\(?:text|mathrm))?\{([-,.])\}", r"\1"),
     (r"\\!|(?<=[-−])\\,", ""),
     (r"\\[,;: ]|~|\\thinspace ?", " "),
