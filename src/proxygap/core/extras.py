@@ -10,7 +10,13 @@ from proxygap.core.errors import InputError
 
 # What each extra's code imports. A test holds the ranges to pyproject.toml.
 EXTRAS = {
-    "train": ("torch>=2.9", "transformers>=5.20,<6", "peft>=0.22", "safetensors>=0.6", "psutil>=6"),
+    "train": (
+        "torch>=2.13",
+        "transformers>=5.20,<6",
+        "peft>=0.22",
+        "safetensors>=0.6",
+        "psutil>=6",
+    ),
     "ray": ("ray>=2.50",),
     "verifiers": ("verifiers>=0.1.14,<0.5",),
     "trl": ("trl>=1.20,<2",),
