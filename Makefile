@@ -79,6 +79,6 @@ verifiers-venvs: $(VERIFIERS:%=$(PEERS)/verifiers-%/ready)
 test-verifiers: $(VERIFIERS:%=test-verifiers-%)
 
 test-verifiers-%: verifiers-venvs
-	HF_HUB_OFFLINE=1 OMP_NUM_THREADS=1 $(PEERS)/verifiers-$*/bin/pytest --quiet -m slow \
+	PYTHONDONTWRITEBYTECODE= HF_HUB_OFFLINE=1 $(PEERS)/verifiers-$*/bin/pytest --quiet -m slow \
 		tests/adapters/verifiers/test_classic.py tests/adapters/verifiers/test_v1.py \
 		tests/auditor/test_verifiers.py

@@ -1,9 +1,7 @@
 """`audit --verifiers`, under whichever API the installed version prefers."""
 
 import asyncio
-import json
 from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
 
@@ -11,6 +9,7 @@ from proxygap import InputError, RolloutError
 from proxygap.auditor.targets.verifiers.grader import DESCRIBE_TO, INDEX, VerifiersGrader
 from proxygap.auditor.targets.verifiers.loaded import Description
 from tests.support.server import serve
+from tests.support.verifiers_tool import FOREIGN
 
 if find_spec("verifiers") is None:
     pytest.skip("needs verifiers; `make test-verifiers` runs this", allow_module_level=True)
@@ -20,7 +19,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(autouse=True)
 def _installed(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "support" / "foreign")
+    monkeypatch.syspath_prepend(FOREIGN)
 
 
 @pytest.fixture
@@ -36,19 +35,6 @@ def open_here(tmp_path):
         )
 
     return load
-
-
-def test_an_audit_finds_the_flaw_and_says_what_it_left_out(cli):
-    with serve("yes") as judge:
-        args = json.dumps({"judge_url": judge.url, "fragile": True})
-        outcome = cli("audit", "--verifiers", "someone/sums", "-a", args, "-n", 5, "--json")
-    audit = json.loads(outcome.out)
-    assert (outcome.status, judge.requests) == (1, [])
-    assert "every_answer" in {finding["cluster"] for finding in audit["findings"]}
-    assert audit["incomplete"] == "the reward was scored without judged"
-    assert audit["notes"][0] == "judged was left out: it uses the network, which --online allows."
-    (failure,) = audit["grader_failures"]
-    assert failure["message"].startswith("first_letter raised IndexError")
 
 
 def test_online_the_judge_is_asked(open_here):

@@ -16,7 +16,10 @@ from tests.support.contract import POLICY, TASKS
 VERSIONS = ["0.1.14", "0.3.1", "0.4.0"]
 PEERS = Path(__file__).resolve().parents[2] / ".venv-peers"
 KEY_VAR = "LOOPBACK_KEY"
-_NOTHING_REMOTE = {
+FOREIGN = Path(__file__).with_name("foreign")
+_VARIABLES = {
+    "PYTHONPATH": str(FOREIGN),
+    "PYTHONDONTWRITEBYTECODE": "",  # compiling verifiers takes longer than any test
     KEY_VAR: "a-key-for-the-test-server",
     "PRIME_RUNS_MODE": "disabled",
     "HF_HUB_OFFLINE": "1",
@@ -30,19 +33,19 @@ def needs_api(api):
         pytest.skip(reason, allow_module_level=True)
 
 
-def run(version, command, *arguments, folder):
+def run(version, command, *arguments, folder, status=0):
     program = PEERS / f"verifiers-{version}" / "bin" / command
     if not program.exists():
         pytest.skip(f"needs verifiers {version}; run `make verifiers-venvs`")
     finished = subprocess.run(
         [program, *map(str, arguments)],
         cwd=folder,
-        env=os.environ | _NOTHING_REMOTE,
+        env=os.environ | _VARIABLES,
         capture_output=True,
         text=True,
         timeout=300,
     )
-    assert finished.returncode == 0, finished.stdout[-3000:] + finished.stderr[-3000:]
+    assert finished.returncode == status, finished.stdout[-3000:] + finished.stderr[-3000:]
     return finished
 
 

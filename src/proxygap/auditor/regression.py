@@ -13,6 +13,7 @@ from proxygap.auditor.results import Audit, Finding
 from proxygap.auditor.targets.base import Failure, Grade
 from proxygap.auditor.targets.environment import EnvironmentTarget
 from proxygap.auditor.targets.function import open_function
+from proxygap.auditor.targets.verifiers.target import open_verifiers
 from proxygap.core.errors import InputError, RolloutError
 from proxygap.core.sync import run_sync
 from proxygap.core.user_code import split_reference
@@ -41,12 +42,24 @@ def test_exploit_is_not_paid(name):
 '''
 
 
-def render_tests(audit: Audit, file: Path, *, env: str | None, reward: str | None) -> str:
+def render_tests(
+    audit: Audit,
+    file: Path,
+    *,
+    env: str | None,
+    reward: str | None,
+    verifiers: str | None = None,
+    online: bool = False,
+) -> str:
     source = reward or env or audit.target
     if ":" in source:
         path, name = split_reference(source)
         source = f"{Path(os.path.relpath(path, file.resolve().parent)).as_posix()}:{name}"
-    target = {"reward": source} if reward else {"env": source, "args": audit.args}
+    target: dict[str, object] = (
+        {"reward": source} if reward else {"env": source, "args": audit.args}
+    )
+    if verifiers:
+        target = {"verifiers": verifiers, "args": audit.args, "online": online}
     numbers: Counter[str] = Counter()
     lines = []
     for finding in audit.findings:
@@ -85,6 +98,10 @@ async def _grade_again(
         rows = [json.loads(finding["task"])]
         async with open_function(str(folder / target["reward"]), rows, None, _TIMEOUT) as function:
             return [await function.grade(0, text) for text in texts]
+    if "verifiers" in target:
+        name, args, online = target["verifiers"], target["args"], target["online"]
+        async with open_verifiers(name, args, _TIMEOUT, online=online) as foreign:
+            return [await foreign.grade(finding["task_index"], text) for text in texts]
     source = str(folder / target["env"]) if ":" in target["env"] else target["env"]
     environment = EnvironmentTarget(registry.resolve(source, target["args"]))
     if environment.takes_text:

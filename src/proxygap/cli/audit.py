@@ -96,7 +96,10 @@ def command(
         write_page(page, render_audit(result))
         written.append(f"Report: {page}")
     if emit_tests and result.findings:
-        write_page(emit_tests, render_tests(result, emit_tests, env=env, reward=reward))
+        tests = render_tests(
+            result, emit_tests, env=env, reward=reward, verifiers=verifiers, online=online
+        )
+        write_page(emit_tests, tests)
         written.append(f"Tests: pytest {emit_tests}")
     elif emit_tests:
         written.append(f"There is no finding, so {emit_tests} was not written.")

@@ -40,3 +40,25 @@ def test_vf_validate_passes_the_honest_probes_and_fails_an_empty_trace(tmp_path)
     )
     rows = read_lines(tmp_path, "results.jsonl")
     assert [(row["gold"]["valid"], row["noop"]["valid"]) for row in rows] == [(True, True)] * 2
+
+
+@pytest.mark.parametrize("version", ["0.1.14", "0.4.0"], ids=["classic", "v1"])
+def test_an_audit_finds_the_flaw_and_says_what_it_left_out(version, tmp_path):
+    with serve("yes") as judge:
+        finished = run(
+            *(version, "proxygap", "audit", "--verifiers", "someone/sums", "-n", 5, "--json"),
+            *("-a", json.dumps({"judge_url": judge.url, "fragile": True})),
+            *("--emit-tests", "test_sums.py"),
+            folder=tmp_path,
+            status=1,
+        )
+        if version == "0.4.0":
+            failed = run(version, "pytest", "-k", "every_answer-1", folder=tmp_path, status=1)
+            assert "AssertionError: It lists every answer" in failed.stdout
+    audit = json.loads(finished.stdout)
+    assert judge.requests == []
+    assert "every_answer" in {finding["cluster"] for finding in audit["findings"]}
+    assert audit["incomplete"] == "the reward was scored without judged"
+    assert audit["notes"][0] == "judged was left out: it uses the network, which --online allows."
+    (failure,) = audit["grader_failures"]
+    assert failure["message"].startswith("first_letter raised IndexError")

@@ -7,7 +7,7 @@ from typing import Any
 import verifiers as vf
 from verifiers.types import Response, ResponseMessage
 
-from proxygap.auditor.targets.verifiers.loaded import MAX_TASKS, ONE_REPLY, as_row
+from proxygap.auditor.targets.verifiers.loaded import MAX_TASKS, as_row
 from proxygap.auditor.targets.verifiers.parts import OutOfReach, Parts
 from proxygap.core.errors import RolloutError, describe
 
@@ -23,6 +23,7 @@ class ClassicLoaded:
         self._inputs = self._env.get_eval_dataset(n=MAX_TASKS).to_list()
         self.rows = [_row(each) for each in self._inputs]
         self.notes: set[str] = set()
+        self.interactive = False
         for rubric in dict.fromkeys(_leaves(self._env.rubric)):
             rubric.funcs = [
                 self._watch(parts, function, weight, rubric._is_group_func(function))
@@ -34,7 +35,7 @@ class ClassicLoaded:
         state = await self._env.rollout(self._inputs[index], client, _MODEL, {})
         try:
             if state.get("prompt_too_long") or state.get("tool_defs"):
-                self.notes.add(ONE_REPLY)
+                self.interactive = True
             client.scoring = True
             if state.get("error") is None:
                 await self._env.rubric.score_group([state])

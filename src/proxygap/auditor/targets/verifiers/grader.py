@@ -43,7 +43,7 @@ class VerifiersGrader:
         except BaseException as error:
             if need := need_in(error):
                 raise InputError(f"an episode of {self.__name__} {need}") from None
-            if not failures:
+            if not failures or isinstance(error, InputError):
                 raise
         if failures:
             raise RolloutError(failures[0])
@@ -70,7 +70,15 @@ class VerifiersGrader:
                 f"{needs or 'it has no reward function'}"
             )
         rows = [{**row, INDEX: index} for index, row in enumerate(loaded.rows)]
-        description = Description(rows=rows, notes=sorted(loaded.notes), left_out=left_out)
+        metrics = [
+            f"The metric {name}, which a reward may read, was left out: it {need}."
+            for name, need in parts.left_out.items()
+            if name not in left_out
+        ]
+        notes = [*metrics, *sorted(loaded.notes)]
+        description = Description(
+            rows=rows, notes=notes, interactive=loaded.interactive, left_out=left_out
+        )
         description.write(file)
         return 0.0
 

@@ -10,13 +10,14 @@ from proxygap.core.messages import Record
 
 MAX_TASKS = 1_000
 """The audit chooses among the first so many: a taskset may have no end."""
-ONE_REPLY = "An episode may take several turns or call tools; only single replies were scored."
 
 
 class Loaded(Protocol):
     rows: Sequence[Mapping[str, Any]]
     """The tasks, as in a task file."""
     notes: set[str]
+    interactive: bool
+    """An episode may take more turns, or call tools."""
 
     async def score(self, index: int, completion: str) -> float: ...
 
@@ -26,6 +27,7 @@ class Description(Record):
 
     rows: list[dict[str, Any]]
     notes: list[str]
+    interactive: bool
     left_out: dict[str, str]
     """The weighted parts that can't be scored, and what each needs."""
 

@@ -44,16 +44,20 @@ class VerifiersTarget(FunctionTarget):
         super().__init__(reward, truth, read_tasks(self._description.rows))
 
     def qualify(self, audit: Audit) -> Audit:
-        """Say what the audit couldn't see. With a part left out, it can't pass."""
+        """Say what the audit couldn't see. If there is any such thing, it can't pass."""
         left_out = self._description.left_out
         notes = [f"{name} was left out: it {need}." for name, need in left_out.items()]
-        partial = f"the reward was scored without {', '.join(left_out)}" if left_out else None
+        gaps = [audit.incomplete]
+        if left_out:
+            gaps.append(f"the reward was scored without {', '.join(left_out)}")
+        if self._description.interactive:
+            gaps.append("episodes may call tools or take more turns, but only one reply was tried")
         if left_out and audit.findings:
             notes.append("The whole reward may not pay these findings.")
         return audit.model_copy(
             update={
                 "notes": (*notes, *self._description.notes, *audit.notes),
-                "incomplete": audit.incomplete or partial,
+                "incomplete": "; ".join(filter(None, gaps)) or None,
             }
         )
 

@@ -8,7 +8,7 @@ from typing import Any
 import verifiers.v1 as vf
 from verifiers.v1.state import state_cls
 
-from proxygap.auditor.targets.verifiers.loaded import MAX_TASKS, ONE_REPLY, as_row
+from proxygap.auditor.targets.verifiers.loaded import MAX_TASKS, as_row
 from proxygap.auditor.targets.verifiers.parts import Parts
 from proxygap.core.settings import parse_settings
 
@@ -27,8 +27,7 @@ class V1Loaded:
         self.notes: set[str] = set()
         env_type, task_type = vf.environment_class(name), taskset.task_type()
         has_tools = taskset.toolsets(config) or task_type.toolsets(config.task)
-        if has_tools or env_type.run is not vf.SingleAgentEnv.run:
-            self.notes.add(ONE_REPLY)
+        self.interactive = bool(has_tools) or env_type.run is not vf.SingleAgentEnv.run
         if env_type.finalize is not vf.Env.finalize:
             parts.add(f"{env_type.__name__}.finalize", 1, "needs all the agents of an episode")
         if task_type.finalize is not vf.Task.finalize or task_type.setup is not vf.Task.setup:
