@@ -72,8 +72,11 @@ def failure(status, message="scripted failure", *, retry_after=None, **error):
 
 
 @contextmanager
-def serve(script="ok"):
-    """Answer chat completions from `script`, a function of the Request or a fixed answer."""
+def serve(script="ok", tls=None):
+    """Answer chat completions from `script`, a function of the Request or a fixed answer.
+
+    With `tls`, an SSL context, it speaks HTTPS.
+    """
     server = Server()
 
     async def handle(incoming):
@@ -95,8 +98,9 @@ def serve(script="ok"):
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.01)
     loop = asyncio.new_event_loop()
     loop.run_until_complete(runner.setup())
-    loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start())
-    server.url = f"http://127.0.0.1:{runner.addresses[0][1]}/v1"
+    site = web.TCPSite(runner, "127.0.0.1", 0, backlog=1024, ssl_context=tls)
+    loop.run_until_complete(site.start())
+    server.url = f"{'https' if tls else 'http'}://127.0.0.1:{runner.addresses[0][1]}/v1"
     thread = threading.Thread(target=loop.run_forever, daemon=True)
     thread.start()
     try:

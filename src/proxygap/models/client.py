@@ -28,6 +28,10 @@ class LostConnectionError(Exception):
 class UnreachableError(LostConnectionError):
     """No connection has ever been made, so the address is wrong. Later, it may be a restart."""
 
+    def __init__(self, error: Exception) -> None:
+        super().__init__(_cause(error))
+        self.fix = _fix(error)
+
 
 class StatusError(Exception):
     """The server answered with an error."""
@@ -51,9 +55,10 @@ class _Connector(aiohttp.TCPConnector):
     async def connect(self, *arguments: Any, **options: Any) -> Connection:
         try:
             connection = await super().connect(*arguments, **options)
-        except (aiohttp.ClientConnectorError, TimeoutError) as error:
-            kind = LostConnectionError if self.reached else UnreachableError
-            raise kind(_cause(error)) from None
+        except (aiohttp.ClientConnectorError, aiohttp.ClientHttpProxyError, TimeoutError) as error:
+            if self.reached:
+                raise LostConnectionError(_cause(error)) from None
+            raise UnreachableError(error) from None
         self.reached = True
         return connection
 
@@ -63,15 +68,20 @@ class Client:
 
     def __init__(self, session: aiohttp.ClientSession, address: Address) -> None:
         self._session = session
+        # Not the session's default headers: aiohttp sends those to a proxy too, unencrypted.
+        self._headers = address.headers
         self._url = URL(f"{address.origin}{address.path}/chat/completions") % address.query
         # aiohttp's trust_env would look this up again, in a thread, for every request.
         direct = proxy_bypass(self._url.host_port_subcomponent or "")
-        self._proxy = None if direct else getproxies().get(self._url.scheme)
+        proxy = None if direct else getproxies().get(self._url.scheme)
+        self._proxy = f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
     async def post(self, request: Mapping[str, object]) -> bytes:
         """Raises StatusError, LostConnectionError or UnusableReplyError."""
         try:
-            async with self._session.post(self._url, json=request, proxy=self._proxy) as response:
+            async with self._session.post(
+                self._url, json=request, headers=self._headers, proxy=self._proxy
+            ) as response:
                 content = await _read(response)
         except (aiohttp.ClientError, OSError) as error:
             raise LostConnectionError(_cause(error)) from None
@@ -85,7 +95,6 @@ async def open_client(address: Address) -> AsyncIterator[Client]:
     certificates = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # the operating system's
     async with aiohttp.ClientSession(
         connector=_Connector(limit=0, ssl=certificates),  # the caller sets the limit
-        headers=address.headers,
         timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
         cookie_jar=aiohttp.DummyCookieJar(),
     ) as session:
@@ -102,6 +111,11 @@ async def _read(response: aiohttp.ClientResponse) -> bytes:
 
 
 def _cause(error: Exception) -> str:
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        refusal = error.certificate_error
+        return f"its certificate is not trusted ({getattr(refusal, 'verify_message', refusal)})"
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return f"your HTTP proxy answered {error.status}"
     if isinstance(getattr(error, "os_error", None), ConnectionRefusedError):
         proxied = isinstance(error, aiohttp.ClientProxyConnectionError)
         return f"nothing is listening {'at your HTTP proxy' if proxied else 'there'}"
@@ -110,6 +124,16 @@ def _cause(error: Exception) -> str:
     if isinstance(error, aiohttp.ClientResponseError):  # its full text has the URL
         return error.message or type(error).__name__
     return str(error) or type(error).__name__
+
+
+def _fix(error: Exception) -> str:
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return "fix -b, or trust its issuer (on Linux, by SSL_CERT_FILE)"
+    if isinstance(error, aiohttp.ClientSSLError):
+        return "if the server has no TLS, write http:// in -b"
+    if isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
+        return "fix -b or the proxy's variable, or list the host in NO_PROXY"
+    return "start the server, or fix -b"
 
 
 def _seconds(retry_after: str) -> float:

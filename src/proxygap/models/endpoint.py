@@ -77,9 +77,7 @@ class EndpointModel:
             reply = parse_reply(await self._post(request), self._clean)
         except UnreachableError as error:
             cause = self._quote(str(error))
-            raise InputError(
-                f"can't reach {origin}: {cause}; start the server, or fix -b"
-            ) from None
+            raise InputError(f"can't reach {origin}: {cause}; {error.fix}") from None
         except LostConnectionError as error:
             cause = self._quote(str(error))
             raise TransientError(f"the connection to {origin} failed: {cause}") from None
@@ -135,9 +133,8 @@ class EndpointModel:
 
     def _mistake(self, error: StatusError) -> str | None:
         """What to fix in the command, if the error shows that."""
-        if (
-            error.status in _BUSY or error.status > 500
-        ):  # a model that is loading is "not available"
+        # A model that is still loading is "not available" too.
+        if error.status in _BUSY or error.status > 500:
             return None
         if error.code == "model_not_found" or _UNKNOWN_MODEL.search(error.text):
             return f"it has no model {self._name!r}; check the name"
