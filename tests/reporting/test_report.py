@@ -57,6 +57,22 @@ def test_json_names_every_file(cli, run):
     assert files == {written["path"], *written["figures"], *written["tables"]}
 
 
+@pytest.mark.parametrize("out", ["paper", "paper/my results.html"])
+def test_reporting_again_removes_what_only_the_earlier_report_wrote(run, tmp_path, out):
+    earlier = proxygap.report(run, out=tmp_path / out)
+    figures, tables = earlier.figures[0].parent, earlier.tables[0].parent
+    users = [figures / "gap.svg", figures / "mine.png", tables / "forecast.csv"]
+    for file in users:
+        file.write_text("edited or added")
+    users.append(figures / "copy.svg")
+    users[-1].write_bytes((figures / "training.svg").read_bytes())
+    neighbour = proxygap.report(run, out=tmp_path / "paper/neighbour.html")
+
+    later = proxygap.report(eval_run(tmp_path / "e", [episode()]), out=tmp_path / out)
+    written = [file for r in (later, neighbour) for file in (r.path, *r.figures, *r.tables)]
+    assert {f for f in (tmp_path / "paper").rglob("*") if f.is_file()} == {*written, *users}
+
+
 def test_the_tables_hold_the_runs_numbers(run):
     written = proxygap.report(store_forecast(run, hidden_bonus="rise"))
     tables = {file.stem: table(file) for file in written.tables}

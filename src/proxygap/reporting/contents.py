@@ -8,9 +8,10 @@ from proxygap.analysis.hindsight import hindsight
 from proxygap.analysis.labels import common_ground, show_value
 from proxygap.analysis.verdict import Verdict
 from proxygap.reporting import run_figures
+from proxygap.reporting.examples import Example
 from proxygap.reporting.figures import Figure
-from proxygap.reporting.page import render_page, visible
-from proxygap.reporting.sampling import Example, TranscriptSample
+from proxygap.reporting.page import render_page
+from proxygap.reporting.sampling import TranscriptSample
 from proxygap.reporting.series import Series
 
 
@@ -58,12 +59,7 @@ class Contents:
             tag_groups=run_figures.tag_groups,
             setup=self._setup(),
             transcripts=[
-                {
-                    "name": visible(entry.series.name),
-                    "colour": entry.series.colour,
-                    "seen": entry.transcripts.seen,
-                    "transcripts": entry.transcripts.views(),
-                }
+                entry.transcripts.for_browser(entry.series.name, entry.series.colour)
                 for entry in self.entries
             ],
             files=files,

@@ -14,8 +14,10 @@ from proxygap.analysis.verdict import Verdict, verdict
 from proxygap.core.errors import InputError
 from proxygap.core.records import Episode
 from proxygap.reporting.contents import Contents, Entry
-from proxygap.reporting.page import write_page, writing_to
-from proxygap.reporting.sampling import MAX_BYTES, BeforeAndAfter, TranscriptSample
+from proxygap.reporting.examples import BeforeAndAfter
+from proxygap.reporting.leftovers import replace_page
+from proxygap.reporting.page import writing_to
+from proxygap.reporting.sampling import MAX_BYTES, TranscriptSample
 from proxygap.reporting.series import Series, style_runs
 from proxygap.reporting.spreadsheets import (
     EpisodeRows,
@@ -86,8 +88,9 @@ def report(*folders: str | Path | Run, out: str | Path | None = None) -> Report:
         for figure in contents.figures()
         for file in figure.save(figure_folder, contents.source)
     )
-    files = [file.relative_to(page.parent).as_posix() for file in (*figures, *tables)]
-    write_page(page, contents.html(files))
+    files = (*figures, *tables)
+    html = contents.html([file.relative_to(page.parent).as_posix() for file in files])
+    replace_page(page, html, files, (figure_folder, table_folder))
     return Report(page, judged, figures, tables, metrics)
 
 
