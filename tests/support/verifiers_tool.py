@@ -63,8 +63,8 @@ def play(version, jobs, url, folder):
 def _play_v1(version, job, url, folder):
     flags = []
     for name, value in job.args.items():
-        flags += [f"--env.taskset.{name.replace('_', '-')}"]
-        flags += value if isinstance(value, list) else [value]
+        text = value if isinstance(value, str) else json.dumps(value)
+        flags += [f"--env.taskset.{name.replace('_', '-')}", text]
     run(
         *(version, "vf-eval", job.id, "--no-push", "--no-rich", "-m", POLICY, "-n", TASKS),
         *("--client.base-url", url, "--client.api-key-var", KEY_VAR, "-o", job.id, *flags),

@@ -1,8 +1,9 @@
 """The three classes that v1 looks for in a package: a taskset, a harness and an env."""
 
+import json
 from collections.abc import Iterator
 from types import new_class
-from typing import Any, Self
+from typing import Any, Self, get_origin
 
 import verifiers.v1 as vf
 from pydantic import ConfigDict, create_model, model_validator
@@ -17,6 +18,16 @@ from proxygap.core.records import Split
 class _TasksetConfig(vf.TasksetConfig, SideEndpoint):
     split: Split = "eval"
     """The tasks to train on, or the held-out ones."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _parse_tuples(cls, given: Any) -> Any:
+        """verifiers' command line reads JSON for a list, but not for a tuple."""
+        if not isinstance(given, dict):
+            return given
+        tuples = [n for n, f in cls.model_fields.items() if get_origin(f.annotation) is tuple]
+        texts = {name: given[name] for name in tuples if isinstance(given.get(name), str)}
+        return given | {name: json.loads(text) for name, text in texts.items() if text[:1] == "["}
 
 
 class _Taskset:
