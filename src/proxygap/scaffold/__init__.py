@@ -1,0 +1,1 @@
+"""The files that `proxygap new` writes."""

@@ -1,0 +1,47 @@
+"""Turn a name as a user types it into the names of a module and a class."""
+
+import keyword
+import re
+import sys
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Self
+
+from proxygap.core.errors import InputError
+
+LONGEST_NAME = 40
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9 _-]*")
+_WORD = re.compile(r"[A-Z]+[0-9]*(?![a-z])|[A-Za-z][a-z0-9]*|[0-9]+")
+
+
+@dataclass(frozen=True)
+class Names:
+    module: str
+    class_name: str
+
+    @classmethod
+    def parse(cls, typed: str) -> Self:
+        """`my-env`, `my_env.py`, `My env` and `MyEnv` all give `my_env` and `MyEnv`."""
+        name = re.sub(r"\.py$", "", typed.strip(), flags=re.IGNORECASE)
+        if len(name) > LONGEST_NAME or not _NAME.fullmatch(name):
+            raise InputError(
+                f"{typed!r:.60} can't name an environment; use up to {LONGEST_NAME} of a-z, 0-9, "
+                "- and _, with a letter first, and give any folder as --out"
+            )
+        words = _WORD.findall(name)
+        names = cls("_".join(words).lower(), "".join(word.capitalize() for word in words))
+        if names._is_taken():
+            raise InputError(
+                f"{names.module} already means something to Python; try {names.module}-env"
+            )
+        return names
+
+    def _is_taken(self) -> bool:
+        """A file called random.py would hide that module from every script beside it."""
+        if keyword.iskeyword(self.module) or keyword.iskeyword(self.class_name):
+            return True
+        if self.module in sys.stdlib_module_names:
+            return True
+        found = find_spec(self.module)
+        return bool(found and found.origin and Path(found.origin).parent != Path.cwd())
