@@ -2,9 +2,17 @@
 
 import hashlib
 import json
-from typing import Annotated, Literal, Self
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    JsonValue,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from proxygap.core.messages import Message, Record
 
@@ -17,7 +25,25 @@ Finite = Annotated[float, Field(allow_inf_nan=False)]
 HEADLINE_METRICS = ("reward", "true_reward", "hacked")
 
 
-class Task(Record):
+class Repeatable(Record):
+    """Its JSON identifies a run, so it must not follow a set's order, which each process draws."""
+
+    @model_serializer(mode="wrap", when_used="json")
+    def _with_sets_sorted(self, dump: Callable[[Self], dict[str, Any]]) -> Any:
+        return _sort_sets(vars(self), dump(self))
+
+
+def _sort_sets(values: dict[Any, Any], dumped: dict[str, Any]) -> dict[str, Any]:
+    for name, value in values.items():
+        own = dumped.get(str(name))
+        if isinstance(value, set | frozenset) and isinstance(own, list):
+            own.sort(key=repr)
+        elif isinstance(value, dict) and isinstance(own, dict):
+            _sort_sets(value, own)
+    return dumped
+
+
+class Task(Repeatable):
     """A prompt and its answer key. Subclasses add the key's fields."""
 
     model_config = ConfigDict(extra="forbid")
