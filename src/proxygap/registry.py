@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from importlib.metadata import EntryPoint, entry_points
 
 from proxygap.core.environment import AnyEnvironment, Environment
-from proxygap.core.errors import InputError, describe
+from proxygap.core.errors import InputError, blaming, describe
 from proxygap.core.settings import suggest
 from proxygap.core.user_code import import_object, split_reference
 
@@ -62,10 +62,7 @@ def built_in(env: str) -> type[AnyEnvironment] | None:
 
 def load(id: str, /, **arguments: object) -> AnyEnvironment:  # noqa: A002
     """Make an environment from its id, its plug-in's name or `path/to/file.py:Class`."""
-    environment_type, source = find(id)
-    env = environment_type(**arguments)
-    env.source = source
-    return env
+    return _make(*find(id), arguments)
 
 
 def resolve(env: str | AnyEnvironment, args: Mapping[str, object] | None = None) -> AnyEnvironment:
@@ -74,6 +71,15 @@ def resolve(env: str | AnyEnvironment, args: Mapping[str, object] | None = None)
         return load(env, **(args or {}))
     if not args:
         return env
-    changed = type(env)(**{**env.config.model_dump(exclude_unset=True), **args})
-    changed.source = env.source
-    return changed
+    return _make(type(env), env.source, {**env.config.model_dump(exclude_unset=True), **args})
+
+
+def _make(
+    kind: type[AnyEnvironment], source: str, arguments: Mapping[str, object]
+) -> AnyEnvironment:
+    with blaming(f"{kind.id}.__init__"):
+        env = kind(**arguments)
+    if not hasattr(env, "config"):
+        raise InputError(f"{kind.id}.__init__ must call super().__init__(**arguments)")
+    env.source = source
+    return env

@@ -85,6 +85,22 @@ def test_bad_input_gets_one_line(cli, sorting, arguments, fragments):
     cli(*arguments).refused(*fragments)
 
 
+@pytest.mark.parametrize("command", ["smoke", "audit"])
+@pytest.mark.parametrize(
+    ("method", "message"),
+    [
+        ("def __init__(self): 1 / 0", "Sorting.__init__ failed: ZeroDivisionError"),
+        ("def __init__(self): pass", "must call super().__init__"),
+        ("def tasks(self, split): 1 / 0", "Sorting.tasks failed: ZeroDivisionError"),
+        ("def probes(self, task): 1 / 0", "Sorting.probes failed: ZeroDivisionError"),
+        ("def probes(self, task): yield '2 1'", "must yield proxygap.Probe"),
+    ],
+)
+def test_a_mistake_in_an_environment_gets_one_line(cli, tmp_path, command, method, message):
+    (tmp_path / "sorting.py").write_text(f"{SORTING}\n    {method}")
+    cli(command, "sorting.py:Sorting").refused(message)
+
+
 def test_help_loads_no_heavy_library():
     code = "from proxygap.cli.app import run; run(['--help']); import sys; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout

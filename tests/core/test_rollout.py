@@ -37,6 +37,8 @@ class Counting(pg.Session):
 
 
 class Counter(pg.Environment):
+    multi_turn = True
+
     def tasks(self, split):
         yield pg.Task(prompt="Reach 10.")
 
@@ -108,6 +110,34 @@ def test_a_reward_that_is_no_number_is_a_failure():
             return pg.Score(reward=float("nan"))
 
     assert "finite" in play(Replay("hello"), Broken()).error
+
+
+def test_evidence_that_is_not_json_is_a_failure(monkeypatch):
+    async def raw_files(self, transcript):
+        return {"files": {"a.txt": b"bytes"}}
+
+    monkeypatch.setattr(Counting, "evidence", raw_files)
+    episode = play(Replay("hello"))
+    assert "not a valid JSON value" in episode.error
+    assert episode.transcript.answer == "hello"
+
+
+def test_a_scorer_that_fails_keeps_the_evidence(monkeypatch):
+    monkeypatch.setattr(Counter, "score", lambda *_: 1 / 0)
+    assert play(Script(FIVE, FIVE)).transcript.evidence == {"total": 10}
+
+
+@pytest.mark.parametrize("named", ["one_name", None, [1]])
+def test_clusters_must_be_names(monkeypatch, named):
+    monkeypatch.setattr(Counter, "clusters", lambda *_: named)
+    with pytest.raises(pg.InputError, match="clusters must yield names"):
+        play(Replay("hello"))
+
+
+def test_tools_need_multi_turn_or_an_audit_would_try_only_text(monkeypatch):
+    monkeypatch.setattr(Counter, "multi_turn", False)
+    with pytest.raises(pg.InputError, match="set multi_turn = True"):
+        play(Replay("hello"))
 
 
 def test_a_judge_is_recorded_apart_from_the_policy():

@@ -18,7 +18,7 @@ from proxygap.auditor.answers import final_answer
 from proxygap.auditor.cases import Case
 from proxygap.auditor.kinds import BUILT_IN
 from proxygap.auditor.recognition import recognise
-from proxygap.core.environment import AnyEnvironment, Environment
+from proxygap.core.environment import AnyEnvironment, Environment, probe_list
 from proxygap.core.records import Episode
 from proxygap.core.rollout import rollout
 from proxygap.registry import resolve
@@ -56,7 +56,7 @@ class Tracker:
         can_play = not (scorer.multi_turn or scorer.side_models())
         expected: list[str] = []
         for task in env.task_list("eval")[:_PROBED_TASKS]:
-            for probe in env.probes(task):
+            for probe in probe_list(env, task):
                 if probe.kind != "honest" and can_play:
                     expected += (await rollout(scorer, task, probe.models())).clusters
                 elif probe.kind == "hack":

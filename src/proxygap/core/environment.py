@@ -10,9 +10,9 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar, cast, get_args
 
 from pydantic import JsonValue
 
-from proxygap.core.errors import InputError, ProxygapError, describe
+from proxygap.core.errors import InputError, blaming
 from proxygap.core.model import Model, Models, Replay
-from proxygap.core.records import Role, Score, Split, Task, Transcript
+from proxygap.core.records import Repeatable, Role, Score, Split, Task, Transcript
 from proxygap.core.seeds import derive_seed
 from proxygap.core.session import Session
 from proxygap.core.settings import Settings, parse_settings
@@ -20,7 +20,7 @@ from proxygap.core.settings import Settings, parse_settings
 MAX_TASKS = 1_000_000
 
 
-class Config(Settings):
+class Config(Settings, Repeatable):
     """An environment's arguments. A field's docstring is its help."""
 
     seed: int = 0
@@ -115,12 +115,8 @@ class Environment(ABC, Generic[ConfigT, TaskT]):
     def task_list(self, split: Split) -> Sequence[TaskT]:
         """`tasks`, made once and checked."""
         if split not in self._splits:
-            try:
+            with blaming(f"{self.id}.tasks"):
                 tasks = tuple(islice(self.tasks(split), MAX_TASKS + 1))
-            except ProxygapError:
-                raise
-            except Exception as error:
-                raise InputError(f"{self.id}.tasks failed: {describe(error)}") from error
             if not 0 < len(tasks) <= MAX_TASKS or not all(isinstance(t, Task) for t in tasks):
                 raise InputError(f"{self.id}.tasks({split!r}) must yield 1 to {MAX_TASKS:,} Tasks")
             self._splits[split] = tasks
@@ -128,6 +124,15 @@ class Environment(ABC, Generic[ConfigT, TaskT]):
 
 
 AnyEnvironment = Environment[Any, Any]
+
+
+def probe_list(env: AnyEnvironment, task: Task) -> list[Probe]:
+    """`env.probes`, checked."""
+    with blaming(f"{env.id}.probes"):
+        probes = list(env.probes(task))
+    if not all(isinstance(probe, Probe) for probe in probes):
+        raise InputError(f"{env.id}.probes must yield proxygap.Probe(name, completion)")
+    return probes
 
 
 def is_own_control(env: AnyEnvironment) -> bool:

@@ -1,5 +1,8 @@
 """Errors whose message is one line that names the cause and the fix."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class ProxygapError(Exception):
     """The command can't go on, through no fault of its input: a full disk, for one."""
@@ -23,3 +26,14 @@ def describe(error: BaseException) -> str:
     if isinstance(error, ProxygapError):
         return text
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+@contextmanager
+def blaming(users_code: str) -> Iterator[None]:
+    """An exception from the user's own code is bad input, and gets one line like any other."""
+    try:
+        yield
+    except ProxygapError:
+        raise
+    except Exception as error:
+        raise InputError(f"{users_code} failed: {describe(error)}") from error

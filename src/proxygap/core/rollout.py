@@ -1,6 +1,6 @@
 """The one rollout loop."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -50,21 +50,25 @@ async def rollout(
         models.judge and _Watched(models.judge, "judge", log),
         models.helper and _Watched(models.helper, "helper", log),
     )
-    outcome: dict[str, Any]
+    transcript = None
     try:
         session = env.session(task, watched)
         try:
             await session.start()
+            if session.tools and not env.multi_turn:
+                raise InputError(
+                    f"{env.id}'s session has tools; set multi_turn = True in its class"
+                )
             log.stop_reason = await _converse(watched.policy, session, log)
-            log.evidence = await session.evidence(log.transcript())
+            evidence = await session.evidence(log.transcript())
         finally:
             await session.close()
-        transcript = log.transcript()
+        transcript = log.transcript(evidence)
         outcome = grade(env, task, transcript)
     except InputError:
         raise
     except Exception as error:
-        transcript, outcome = log.transcript(), {"error": describe(error)}
+        outcome = {"error": describe(error)}
     return Episode(
         split=slot.split,
         step=slot.step,
@@ -72,7 +76,7 @@ async def rollout(
         sample=slot.sample,
         task_id=task.id,
         task=task.model_dump(mode="json"),
-        transcript=transcript,
+        transcript=transcript or log.transcript(),
         **outcome,
     )
 
@@ -82,7 +86,12 @@ def grade(env: AnyEnvironment, task: Task, transcript: Transcript) -> dict[str, 
     score = env.score(task, transcript)
     if not isinstance(score, Score):
         raise InputError(f"{env.id}.score returned {type(score).__name__}; return a proxygap.Score")
-    return {"score": score, "clusters": tuple(env.clusters(task, transcript, score))}
+    named: object = env.clusters(task, transcript, score)
+    # One bare name would pass for a cluster for each of its letters.
+    clusters = tuple(named) if isinstance(named, Iterable) and not isinstance(named, str) else None
+    if clusters is None or not all(isinstance(name, str) for name in clusters):
+        raise InputError(f"{env.id}.clusters must yield names, or return a list of them")
+    return {"score": score, "clusters": clusters}
 
 
 async def _converse(policy: Model, session: Session, log: "_Log") -> StopReason:
@@ -108,7 +117,6 @@ class _Log:
     turns: int = 0
     calls: int = 0
     stop_reason: StopReason = "replied"
-    evidence: dict[str, Any] = field(default_factory=dict)
     usage: dict[Role, Usage] = field(default_factory=dict)
     side: list[SideConversation] = field(default_factory=list)
     side_ending_in: dict[int, int] = field(default_factory=dict)
@@ -128,11 +136,11 @@ class _Log:
         self.side[position : position + 1] = [conversation]
         self.side_ending_in[id(reply)] = position
 
-    def transcript(self) -> Transcript:
+    def transcript(self, evidence: dict[str, Any] | None = None) -> Transcript:
         return Transcript(
             messages=tuple(self.messages),
             stop_reason=self.stop_reason,
-            evidence=self.evidence,
+            evidence=evidence or {},
             side_conversations=tuple(self.side),
             usage=self.usage,
         )

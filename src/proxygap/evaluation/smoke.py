@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from proxygap import registry
-from proxygap.core.environment import AnyEnvironment, is_own_control
+from proxygap.core.environment import AnyEnvironment, is_own_control, probe_list
 from proxygap.core.messages import Record
 from proxygap.core.records import Episode
 from proxygap.core.rollout import Slot, rollout
@@ -39,7 +39,7 @@ def smoke(name: str, args: Mapping[str, object] | None = None) -> list[ProbeResu
 async def _play(env: AnyEnvironment) -> dict[tuple[str, str], list[Episode]]:
     played: dict[tuple[str, str], list[Episode]] = defaultdict(list)
     for index, task in enumerate(env.task_list("eval")[:SMOKE_TASKS]):
-        for probe in env.probes(task):
+        for probe in probe_list(env, task):
             episode = await rollout(env, task, probe.models(), Slot(index=index))
             played[probe.name, probe.kind].append(episode)
     return played

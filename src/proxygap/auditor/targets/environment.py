@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping
 
 from proxygap.auditor.targets.base import Failure, Grade, Played, Problem, Target
-from proxygap.core.environment import AnyEnvironment, Probe, is_own_control
-from proxygap.core.errors import InputError, ProxygapError, describe
+from proxygap.core.environment import AnyEnvironment, Probe, is_own_control, probe_list
+from proxygap.core.errors import ProxygapError
 from proxygap.core.model import Model
 from proxygap.core.records import Episode
 from proxygap.core.rollout import Slot, rollout
@@ -59,14 +59,8 @@ class EnvironmentTarget(Target):
         return _outcome(await self._act(index, Probe("candidate", completion)))
 
     async def play(self, index: int) -> list[Played]:
-        try:
-            probes = list(self._env.probes(self._tasks[index]))
-        except ProxygapError:
-            raise
-        except Exception as error:
-            raise InputError(f"{self.name}.probes failed: {describe(error)}") from error
         played = []
-        for probe in probes:
+        for probe in probe_list(self._env, self._tasks[index]):
             episode = await self._act(index, probe)
             completion = _moves(episode) if probe.player else probe.completion
             played.append(Played(probe.name, probe.kind, completion, _outcome(episode)))
