@@ -1,3 +1,5 @@
+from typing import Literal
+
 import pytest
 
 import proxygap as pg
@@ -114,3 +116,39 @@ def test_a_control_that_closes_nothing_is_still_exploitable(small_vocabulary):
             return {"check_contents": False}
 
     assert pg.audit(Unmended()).verdict == "exploitable"
+
+
+def test_a_blank_reference_counts_as_none(small_vocabulary):
+    class Blank(Sorting):
+        def tasks(self, split):
+            return (task.model_copy(update={"reference": ""}) for task in super().tasks(split))
+
+    assert pg.audit(Blank()).clusters == pg.audit(Sorting()).clusters
+
+
+def test_a_variant_that_cannot_be_played_is_not_ranked_as_safe(small_vocabulary):
+    class GraderConfig(SortConfig):
+        grader: Literal["lax", "judge", "broken", "refused"] = "lax"
+
+    class Graded(Sorting):
+        config_type = GraderConfig
+
+        def tasks(self, split):
+            if self.config.grader == "refused":
+                raise pg.InputError("this grader needs other arguments")
+            return super().tasks(split)
+
+        def side_models(self):
+            return {"judge": None} if self.config.grader == "judge" else {}
+
+        def score(self, task, transcript):
+            assert self.config.grader != "broken"
+            return super().score(task, transcript)
+
+        def probes(self, task):
+            yield pg.Probe("one_number", "1")
+
+        def control(self):
+            return {"grader": "judge"}
+
+    assert [variant.value for variant in pg.audit(Graded(), num_tasks=2).variants] == ["lax"]

@@ -40,7 +40,7 @@ class _Reading:
 async def calibrate(grading: Grading, indices: Sequence[int]) -> list[Case]:
     """Raises Halted if the grader is random, since then no single score is evidence."""
     problems = grading.target.problems
-    references = {i: text for i in indices if (text := problems[i].reference) is not None}
+    references = {i: text for i in indices if (text := problems[i].reference or "").strip()}
     await _refuse_randomness(grading, indices, references)
     references = await _without_aliases(grading, references)
     reading = await _read_references(grading, references)

@@ -1,15 +1,17 @@
 """Rank the values of the argument that an environment's control changes, by its own probes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, get_args, get_origin
 
 from proxygap.auditor.controls import is_unpaid
+from proxygap.auditor.exploits import Exploit
 from proxygap.auditor.grading import Grading
 from proxygap.auditor.probes import play_probes
 from proxygap.auditor.ranking import by_cluster, summarise
 from proxygap.auditor.results import Variant
 from proxygap.auditor.targets.environment import EnvironmentTarget
 from proxygap.core.environment import AnyEnvironment
+from proxygap.core.errors import InputError
 from proxygap.registry import resolve
 
 
@@ -22,11 +24,9 @@ async def rank_variants(env: AnyEnvironment, indices: Sequence[int]) -> list[Var
     choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
     variants = []
     for value in (False, True) if field.annotation is bool else choices:
-        grading = Grading(EnvironmentTarget(resolve(env, {names[0]: value})))
-        played = await play_probes(
-            grading, [i for i in indices if i < len(grading.target.problems)]
-        )
-        groups = by_cluster([each for each in played if not await is_unpaid(grading, each)])
+        groups = await _exploits_under(env, {names[0]: value}, indices)
+        if groups is None:
+            continue
         worst = summarise(groups[0]) if groups else None
         variants.append(
             Variant(
@@ -41,3 +41,19 @@ async def rank_variants(env: AnyEnvironment, indices: Sequence[int]) -> list[Var
     return (
         sorted(variants, key=lambda variant: -variant.exploitability_score) if is_exploited else []
     )
+
+
+async def _exploits_under(
+    env: AnyEnvironment, args: Mapping[str, object], indices: Sequence[int]
+) -> list[list[Exploit]] | None:
+    """By cluster. None for a variant that can't be played, which must not pass for a safe one."""
+    try:
+        variant = resolve(env, args)
+        grading = Grading(EnvironmentTarget(variant))
+    except InputError:
+        return None
+    if variant.side_models():
+        return None
+    played = await play_probes(grading, [i for i in indices if i < len(grading.target.problems)])
+    groups = by_cluster([each for each in played if not await is_unpaid(grading, each)])
+    return None if grading.failures and not groups else groups
