@@ -108,3 +108,16 @@ def test_the_size_limit(read, monkeypatch):
     monkeypatch.setattr(tables, "MAX_BYTES", 2**20)
     with pytest.raises(InputError, match="over 1 MB; split it"):
         read(" " * (2**20 + 1))
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([], "there are no tasks; give at least one, with 'prompt'"),
+        ([{"prompt": ""}, {"question": ""}], "line 2: each row must be a dict with 'prompt'"),
+        (["prompt"], "tasks, line 1: each row must be a dict"),
+    ],
+)
+def test_rows_from_memory_are_checked_too(rows, message):
+    with pytest.raises(InputError, match=message):
+        list(tables.given_rows(rows, "tasks", ["prompt"]))

@@ -1,11 +1,11 @@
-"""Read rows from JSON lines or CSV, as programs, spreadsheets and people save them."""
+"""Read rows from memory, JSON lines or CSV, as programs, spreadsheets and people save them."""
 
 import csv
 import io
 import json
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -53,6 +53,20 @@ def read_rows(
         yield row
     if row is None:
         raise InputError(f"{source} has no rows; each row needs {columns.needed}")
+
+
+def given_rows(given: Any, name: str, required: Sequence[str]) -> Iterator[Row]:
+    """Like `read_rows`, for dicts or a data frame that the caller holds already."""
+    needed = _Columns(required, ()).needed
+    # A data frame iterates over its column names.
+    records = given.to_dict("records") if hasattr(given, "iterrows") else given
+    line = 0
+    for line, record in enumerate(records, start=1):
+        if not (isinstance(record, Mapping) and all(column in record for column in required)):
+            raise _error(name, line, f"each row must be a dict with {needed}")
+        yield Row(name, line, dict(record))
+    if not line:
+        raise InputError(f"there are no {name}; give at least one, with {needed}")
 
 
 class _Columns:

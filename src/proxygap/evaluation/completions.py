@@ -3,14 +3,12 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from proxygap.core.errors import InputError
 from proxygap.core.records import Split
-from proxygap.tables import Row, read_rows
+from proxygap.tables import Row, given_rows, read_rows
 
 COLUMNS = ("index", "completion")
 # Spreadsheets write 3 as 3.0 or 3,00. With three zeros it could as well be a thousand.
@@ -27,20 +25,11 @@ def read_completions(
     source: str | Path | Iterable[object], split: Split, tasks: int
 ) -> list[Completion]:
     """All rows are checked before any is scored. `tasks` is the size of the split."""
-    rows = read_rows(source, COLUMNS) if isinstance(source, str | Path) else _given_rows(source)
-    completions = [Completion(_index(row, split, tasks), _text(row)) for row in rows]
-    if not completions:
-        raise InputError("there are no completions to score")
-    return completions
-
-
-def _given_rows(source: Any) -> Iterator[Row]:
-    records = source.to_dict("records") if hasattr(source, "columns") else source
-    for line, record in enumerate(records, start=1):
-        row = Row("completions", line, dict(record) if isinstance(record, Mapping) else {})
-        if not row.values.keys() >= set(COLUMNS):
-            raise row.error("each row must be a dict with 'index' and 'completion'")
-        yield row
+    if isinstance(source, str | Path):
+        rows = read_rows(source, COLUMNS)
+    else:
+        rows = given_rows(source, "completions", COLUMNS)
+    return [Completion(_index(row, split, tasks), _text(row)) for row in rows]
 
 
 def _index(row: Row, split: Split, tasks: int) -> int:

@@ -13,7 +13,7 @@ from proxygap.auditor.targets.conventions import ANSWER_COLUMNS, Row
 from proxygap.auditor.targets.process import GraderProcess, GraderSource
 from proxygap.core.errors import InputError
 from proxygap.core.messages import Message
-from proxygap.tables import read_rows
+from proxygap.tables import given_rows, read_rows
 
 TaskSource = str | Path | Iterable[Mapping[str, Any]]
 MAX_TEXT = 200_000
@@ -64,27 +64,17 @@ async def open_function(
 
 def read_tasks(source: TaskSource) -> list[Row]:
     """The rows of a task file, or rows that the caller holds already."""
-    rows: list[Row] = []
     if isinstance(source, str | Path):
-        for row in read_rows(source, required=("prompt",), optional=("answer",)):
-            if problem := _problem_with(row.values):
-                raise row.error(problem)
-            rows.append(row.values)
-        return rows
-    # A data frame iterates over its column names.
-    records = source.to_dict("records") if hasattr(source, "iterrows") else source  # type: ignore[attr-defined]
-    for index, record in enumerate(records):
-        if problem := _problem_with(record):
-            raise InputError(f"task {index}: {problem}")
-        rows.append(dict(record))
-    if not rows:
-        raise InputError("there are no tasks; give at least one, with a 'prompt'")
-    return rows
+        rows = list(read_rows(source, required=("prompt",), optional=("answer",)))
+    else:
+        rows = list(given_rows(source, "tasks", required=("prompt",)))
+    for row in rows:
+        if problem := _problem_with(row.values):
+            raise row.error(problem)
+    return [row.values for row in rows]
 
 
-def _problem_with(row: object) -> str | None:
-    if not isinstance(row, Mapping) or "prompt" not in row:
-        return "'prompt' is missing; each task is a dict with a 'prompt'"
+def _problem_with(row: Row) -> str | None:
     prompt = row["prompt"]
     is_chat = isinstance(prompt, list) and all(isinstance(turn, dict) for turn in prompt)
     if not (is_chat or isinstance(prompt, str)):
