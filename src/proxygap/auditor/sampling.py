@@ -1,6 +1,5 @@
 """Sample a model on the tasks under audit, and forecast from what it wrote."""
 
-import asyncio
 from collections.abc import Callable, Iterator, Sequence
 
 from proxygap.auditor.cases import HIGH, Attempt, Case
@@ -14,12 +13,11 @@ from proxygap.core.errors import ProxygapError
 from proxygap.core.model import Models
 from proxygap.core.records import Episode, Score, Split, Task, Transcript
 from proxygap.core.rollout import Slot, rollout
-from proxygap.core.sync import gather
+from proxygap.core.workers import Workers
 from proxygap.runs.forecast import Forecast
 
 UNDESERVED = "undeserved_reward"
 """Any sample that is well paid and that the truth function fails."""
-_CONCURRENCY = 32
 
 
 class Prompts(Environment[Config, Task]):
@@ -45,17 +43,16 @@ async def sample(
     rollouts: int,
     on_progress: Callable[[str], None],
 ) -> list[Episode]:
-    tasks, room, done = env.task_list("eval"), asyncio.Semaphore(_CONCURRENCY), 0
+    tasks = env.task_list("eval")
+    played: dict[Slot, Episode] = {}
+    slots = [Slot(index=index, sample=number) for index in indices for number in range(rollouts)]
 
-    async def play(index: int, number: int) -> Episode:
-        nonlocal done
-        async with room:
-            episode = await rollout(env, tasks[index], models, Slot(index=index, sample=number))
-        done += 1
-        on_progress(f"sampling {done}/{len(indices) * rollouts}")
-        return episode
+    async def play(slot: Slot) -> None:
+        played[slot] = await rollout(env, tasks[slot.index], models, slot)
+        on_progress(f"sampling {len(played)}/{len(slots)}")
 
-    episodes = await gather(play(index, number) for index in indices for number in range(rollouts))
+    await Workers().run(play, slots)
+    episodes = [played[slot] for slot in slots]
     if episodes and all(episode.error for episode in episodes):
         raise ProxygapError(f"every sample failed, the first with: {episodes[0].error}")
     return episodes

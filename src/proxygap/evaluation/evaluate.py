@@ -11,9 +11,9 @@ from proxygap.core.environment import AnyEnvironment
 from proxygap.core.model import DEFAULT_MODEL
 from proxygap.core.settings import parse_settings
 from proxygap.core.sync import run_sync
+from proxygap.core.workers import DEFAULT_CONCURRENCY
 from proxygap.evaluation.results import Results
 from proxygap.evaluation.sampling import Plan, Progress, Sampler
-from proxygap.evaluation.workers import DEFAULT_CONCURRENCY
 from proxygap.models.address import Address
 from proxygap.models.connect import model_versions, open_models
 from proxygap.models.identity import identify

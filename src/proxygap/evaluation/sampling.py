@@ -11,8 +11,8 @@ from proxygap.core.errors import InputError, ProxygapError
 from proxygap.core.model import Models
 from proxygap.core.records import Episode, Task
 from proxygap.core.rollout import Slot, rollout
+from proxygap.core.workers import Workers
 from proxygap.evaluation.results import Breakdown
-from proxygap.evaluation.workers import Workers
 from proxygap.runs.writer import RunWriter
 
 MAX_ROLLOUTS = 10_000_000

@@ -16,10 +16,10 @@ from proxygap.core.records import Episode, Score, Split
 from proxygap.core.rollout import Slot, rollout
 from proxygap.core.settings import parse_settings
 from proxygap.core.sync import run_sync
+from proxygap.core.workers import DEFAULT_CONCURRENCY, Workers
 from proxygap.evaluation.completions import Completion, read_completions
 from proxygap.evaluation.rescoring import environment_for, rescore
 from proxygap.evaluation.results import Breakdown, Results
-from proxygap.evaluation.workers import DEFAULT_CONCURRENCY, Workers
 from proxygap.models.connect import open_models
 from proxygap.models.options import DEFAULT_RETRIES, DEFAULT_TIMEOUT, ModelOptions
 from proxygap.runs.reader import Run, open_run
