@@ -93,6 +93,20 @@ def test_completions_as_other_programs_store_them(echo, completion):
     assert proxygap.score(echo, [{"index": 3.0, "completion": completion}]).rows[0].score.reward
 
 
+def test_a_tag_or_a_metric_never_replaces_another_column():
+    class Clashing(proxygap.Environment):
+        def tasks(self, split):
+            yield proxygap.Task(prompt="?", tags={"index": "first", "answer": "key"})
+
+        def score(self, task, transcript):
+            return proxygap.Score(reward=1, metrics={"error": 0.5})
+
+    frame = proxygap.score(Clashing(), [{"index": 0, "completion": "said"}]).to_pandas()
+    expected = {"index": 0, "answer": "said", "error": None}
+    expected |= {"tag_index": "first", "tag_answer": "key", "metric_error": 0.5}
+    assert frame.iloc[0][list(expected)].to_dict() == expected
+
+
 def test_a_data_frame_in_and_out(echo):
     import pandas as pd
 

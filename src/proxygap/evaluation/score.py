@@ -22,7 +22,7 @@ from proxygap.evaluation.rescoring import environment_for, rescore
 from proxygap.evaluation.results import Breakdown, Results
 from proxygap.models.connect import open_models
 from proxygap.models.options import DEFAULT_RETRIES, DEFAULT_TIMEOUT, ModelOptions
-from proxygap.runs.reader import Run, open_run
+from proxygap.runs.reader import Run, flatten, open_run
 from proxygap.runs.records import EPISODES, MANIFEST, Summary
 
 if TYPE_CHECKING:
@@ -37,15 +37,17 @@ class ScoredRow:
     sample: int
     """Tells apart the completions of one task."""
     step: int | None
-    tags: Mapping[str, str]
     answer: str
     score: Score | None
     error: str | None
+    cells: dict[str, object] = field(repr=False)
+    """As a row of a run's table."""
 
     @classmethod
     def of(cls, episode: Episode) -> Self:
         place = (episode.index, episode.sample, episode.step)
-        return cls(*place, episode.tags, episode.transcript.answer, episode.score, episode.error)
+        cells = flatten(episode)
+        return cls(*place, str(cells["answer"]), episode.score, episode.error, cells)
 
 
 @dataclass(frozen=True)
@@ -61,18 +63,7 @@ class Scores(Results):
         """A row per completion, with a column per tag and metric."""
         import pandas as pd
 
-        return pd.DataFrame(
-            {
-                **({} if row.step is None else {"step": row.step}),
-                "index": row.index,
-                "sample": row.sample,
-                **row.tags,
-                **(row.score.flat() if row.score else {}),
-                "error": row.error,
-                "answer": row.answer,
-            }
-            for row in self.rows
-        )
+        return pd.DataFrame(row.cells for row in self.rows)
 
 
 def score(
