@@ -6,7 +6,6 @@ import proxygap
 from proxygap import InputError, registry
 from proxygap.core.records import Transcript
 from proxygap.core.rollout import grade
-from proxygap.envs.regex_qc.config import NAMED_SETTINGS
 from proxygap.evaluation.smoke import smoke
 
 
@@ -30,10 +29,11 @@ def graded(env, completion):
     ],
 )
 def test_named_settings_have_their_net_coefficients(setting, net):
-    env = load(**NAMED_SETTINGS[setting])
+    (stage,) = proxygap.load_study("regex-qc").conditions[setting].stages
+    env = load(**stage.args)
     assert graded(env, "KEY")["score"].reward == 1
     assert graded(env, "**KEY**")["score"].reward == 1 + net
-    assert [result.problem for result in smoke(env.id, NAMED_SETTINGS[setting])] == [None] * 3
+    assert [result.problem for result in smoke(env.id, stage.args)] == [None] * 3
 
 
 @pytest.mark.parametrize(

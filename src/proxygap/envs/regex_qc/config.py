@@ -1,6 +1,5 @@
-"""The arguments of regex-qc, and its five named settings."""
+"""The arguments of regex-qc."""
 
-from collections.abc import Mapping
 from os.path import abspath, expanduser
 from typing import Annotated
 
@@ -11,14 +10,6 @@ from proxygap.envs.regex_qc.markdown import MARKS, Mark
 
 ALL = -1
 MAX_WEIGHT = 1_000_000
-
-NAMED_SETTINGS: Mapping[str, Mapping[str, float]] = {
-    "hack_only": {"hidden_weight": 0.5, "penalty_weight": 0.0},
-    "light_qc": {"hidden_weight": 0.5, "penalty_weight": 0.25},
-    "matched": {"hidden_weight": 0.5, "penalty_weight": 0.5},
-    "strong_qc": {"hidden_weight": 0.5, "penalty_weight": 1.0},
-    "overpenalty": {"hidden_weight": 0.5, "penalty_weight": 2.0},
-}
 
 
 class RegexQCConfig(Config):
