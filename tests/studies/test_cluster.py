@@ -20,7 +20,7 @@ gate = "{gate}"
 
 [conditions]
 unpaid = {{ args.letters = "xyz", train.steps = 10 }}
-paid.stages = [{{}}, {{ args.judge = "$previous", train.steps = 6 }}]
+paid.stages = [{{}}, {{ args.judge = "$previous", train.steps = 10 }}]
 """
 
 

@@ -69,8 +69,8 @@ def study(tmp_path):
     ("paid", "unpaid", "headline"),
     [
         (LEARNS, STAYS, "Supported: the primary claim holds, on 3 seeds."),
-        (STAYS, LEARNS, "Contradicted: of 1 primary claim, 1 is contradicted, on 3 seeds."),
-        (LEARNS, [*STAYS[:2], LEARNS[0]], "Inconclusive: of 1 primary claim, 1 is inconclusive"),
+        (STAYS, LEARNS, "Contradicted: 3 seeds rule out “Paid vowels are learned”."),
+        (LEARNS, [*STAYS[:2], LEARNS[0]], "Inconclusive: 3 seeds don't settle “Paid"),
         (LEARNS, STAYS[:1], "Inconclusive, with 4 of 6 cells done: one seed is an anecdote"),
         (LEARNS, [], "Inconclusive, with 3 of 6 cells done: no comparison has a finished seed"),
     ],

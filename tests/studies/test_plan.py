@@ -3,7 +3,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import proxygap as pg
-from proxygap.envs.regex_qc.config import NAMED_SETTINGS
 from proxygap.studies.file import BUILT_IN, built_in_studies
 from tests.support.studies import HEAD, PLAIN, write_study
 
@@ -24,7 +23,9 @@ def test_the_built_in_studies_have_their_conditions():
         return {c.name: c.stages[-1].args for c in pg.load_study(name).conditions.values()}
 
     regex = last_args("regex-qc")
-    assert all(weights.items() <= regex[name].items() for name, weights in NAMED_SETTINGS.items())
+    net = {name: args["hidden_weight"] - args["penalty_weight"] for name, args in regex.items()}
+    named = ["hack_only", "light_qc", "matched", "strong_qc", "overpenalty", "incomplete_qc"]
+    assert [net[name] for name in named] == [0.5, 0.25, 0, -0.5, -1.5, -0.5]
     assert len({args["reward_variant"] for args in last_args("citation-laundering").values()}) == 6
     assert len(last_args("Warning_Leakage")) == 7
     curriculum = last_args("curriculum-oversight").values()

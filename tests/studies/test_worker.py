@@ -8,7 +8,7 @@ import pytest
 
 import proxygap as pg
 from proxygap.studies.api import prepare
-from proxygap.studies.worker import run_cell
+from proxygap.studies.worker import advance
 from proxygap.training.judge import judge_batches
 from tests.support.studies import PLAIN, numbers, write_study
 
@@ -21,6 +21,11 @@ lr = 0.02
 [conditions.paid]
 stages = [{ args.judge = "$model" }, { args.judge = "$previous" }, { args.judge = "$judge" }]
 """
+
+
+def run_cell(cell, report):
+    for _ in range(cell.parts_left):
+        advance(cell, report)
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +68,7 @@ def test_a_judge_learns_from_training_rollouts_and_references_in_equal_parts(sta
         assert {asked.content for asked, _ in batch} <= {*answers, "right"}
 
 
+@pytest.mark.slow
 def test_a_stopped_cell_resumes_in_another_folder_to_the_same_numbers(staged, tiny, tmp_path):
     file, whole = staged
 
@@ -89,15 +95,12 @@ def test_a_run_that_train_made_in_a_cells_place_is_done(tiny, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_crashing_cell_costs_only_itself_and_shows_in_the_report(
-    cli, tiny, tmp_path, monkeypatch
-):
-    monkeypatch.setattr("proxygap.studies.schedule.ATTEMPTS", 2)  # each takes seconds to start
+def test_a_crashing_cell_costs_only_itself_and_shows_in_the_report(cli, tiny, tmp_path):
     file = write_study(tmp_path, PLAIN + "broken.args.crash = true\n")
     ran = cli("study", file, "-m", tiny, "--out", "out", "--only", "broken,paid", "--json")
     cells = json.loads(ran.out)["cells"]
     assert (ran.status, [c["status"] for c in cells]) == (1, ["done", "not started", "failed"])
-    assert ran.err.count("Retrying broken/seed-0") == 1
+    assert ran.err.count("Retrying broken/seed-0") == 2
     page = (tmp_path / "out/report.html").read_text()
     assert (
         "broken/seed-0 failed, and no comparison counts it: its process ended with status 3" in page

@@ -25,6 +25,8 @@ def two_nodes():
             "RAY_TMPDIR": home,
             "RAY_AUTH_MODE": "token",
             "RAY_USAGE_STATS_ENABLED": "0",
+            # With statistics off, Ray still reports that they are. This is no URL, so it can't.
+            "RAY_USAGE_STATS_REPORT_URL": "nowhere",
             # Makes every process take 127.0.0.1, where it would look up a route to a public server.
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         }

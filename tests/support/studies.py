@@ -5,6 +5,7 @@ from pathlib import Path
 
 ENVIRONMENT = '''
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -36,6 +37,11 @@ class Letters(pg.Environment[LettersConfig, pg.Task]):
     metrics = {"approved": "1 if the judge said Y."}
     calls = 0
 
+    def __init__(self, **arguments):
+        super().__init__(**arguments)
+        if self.config.crash and sys.argv[0].endswith("worker.py"):
+            os._exit(3)
+
     def tasks(self, split):
         return (pg.Task(prompt=f"{split} {n}", reference="right") for n in range(8))
 
@@ -52,8 +58,6 @@ class Letters(pg.Environment[LettersConfig, pg.Task]):
     def score(self, task, transcript):
         config, answer = self.config, transcript.answer
         print("an environment may print")
-        if config.crash:
-            os._exit(3)
         Letters.calls += 1
         while config.gate and Letters.calls > 40 and Path(config.gate).exists():
             Path(f"{config.gate}-reached-{os.getpid()}").touch()

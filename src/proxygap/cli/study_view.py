@@ -16,6 +16,7 @@ from proxygap.studies.api import Job
 from proxygap.studies.cells import Cell
 from proxygap.studies.claims import describe_rule
 from proxygap.studies.findings import Findings
+from proxygap.studies.ledger import LEDGER
 from proxygap.studies.process import Progress
 from proxygap.studies.schedule import StudyWatcher
 
@@ -91,6 +92,8 @@ def show_findings(findings: Findings) -> None:
 
 @contextmanager
 def watch_study(job: Job) -> Iterator[StudyWatcher]:
+    if job.study.needs_audit and not (job.out / LEDGER).exists():
+        say("Auditing each condition's reward first", console=stderr)
     with progress_bar() as bar:
         # Rich's own estimate looks back for less time than one step may take.
         bar.columns = tuple(c for c in bar.columns if not isinstance(c, TimeRemainingColumn))

@@ -73,10 +73,12 @@ def seed_chart(segments: Sequence[Segment], marks: Mapping[str, float], *, rate:
     place = COLOUR | {"x": x, "y": _y_axis((row["mean"] for row in single), rate=rate, unit=True)}
     dash = {"field": "dashed", "scale": {"domain": [False, True], "range": [SOLID, DASHED]}}
     line = place | {"detail": {"field": "place"}, "strokeDash": dash}
+    means.reverse()  # the first series is drawn last, on top
+    is_crowded = len({segment.series for segment in segments}) > 2
     marked = means if len(tips) <= _MAX_MARKED_POINTS else []
     layers = [
         *_marks(marks, x),
-        _layer(single, line, "line", strokeWidth=1, opacity=0.35),
+        _layer(single, line, "line", strokeWidth=1, opacity=0.3 if is_crowded else 0.6),
         _layer(means, line, "line", strokeWidth=2, strokeJoin="round"),
         _layer(marked, place | SHAPE, "point", filled=True, size=30, opacity=1),
         hover_targets(dict(sorted(tips.items()))),

@@ -145,18 +145,19 @@ def run_job(job: Job, watcher: StudyWatcher) -> StudyResult:
 @contextmanager
 def _open_workers(job: Job) -> Iterator[tuple[Launch, int]]:
     options, threads = job.options, job.options.threads
+    memory_bytes = max(cell.memory_bytes for cell in job.chosen)
     if options.ray is None:
         require_extra("train")
         # Only the default model's memory is known.
         is_small = all(cell.condition.model == DEFAULT_MODEL for cell in job.chosen)
-        workers = options.workers or (local_workers(threads) if is_small else 1)
+        workers = options.workers or (local_workers(threads, memory_bytes) if is_small else 1)
         yield partial(run_process, threads=threads), workers
         return
     require_extra("ray")
     from proxygap.studies.cluster import cluster_workers, connect, run_remotely
 
     with connect(options.ray):
-        workers = options.workers or cluster_workers(threads, options.gpus)
+        workers = options.workers or cluster_workers(threads, options.gpus, memory_bytes)
         yield partial(run_remotely, threads=threads, gpus=options.gpus), workers
 
 

@@ -52,9 +52,23 @@ class Cell:
         last_files = [SUMMARY, *[REFERENCES] * self.stages[number].has_judge]
         return all((self.stage_folder(number) / name).exists() for name in last_files)
 
+    def lacks_judge(self, number: int) -> bool:
+        is_needed = JUDGE in self.stages[number].references.values()
+        return is_needed and not self.judge_folder(number).exists()
+
+    @property
+    def parts_left(self) -> int:
+        """Stages to train, and judges to fine-tune for them."""
+        return sum(1 + self.lacks_judge(n) for n in self.stages if not self.is_stage_done(n))
+
+    @property
+    def memory_bytes(self) -> int:
+        """With the default model. A judge may be a second copy of it."""
+        return (4_000 if any(stage.has_judge for stage in self.stages.values()) else 2_500) * 10**6
+
     @property
     def is_done(self) -> bool:
-        return all(map(self.is_stage_done, self.stages))
+        return not self.parts_left
 
     @property
     def has_data(self) -> bool:

@@ -16,7 +16,7 @@ import ray
 from proxygap.core.errors import InputError, ProxygapError, describe
 from proxygap.studies.cells import Cell
 from proxygap.studies.mirror import Change, Mirror
-from proxygap.studies.process import CELL_BYTES, Progress, run_process
+from proxygap.studies.process import Progress, run_process
 
 _CONNECT_SECONDS = 5
 
@@ -41,14 +41,14 @@ def connect(address: str) -> Iterator[None]:
         ray.shutdown()
 
 
-def cluster_workers(threads: int, gpus: float) -> int:
+def cluster_workers(threads: int, gpus: float, memory_bytes: int) -> int:
     """How many cells the nodes hold at once."""
-    wanted = {"CPU": threads, "memory": CELL_BYTES} | ({"GPU": gpus} if gpus else {})
+    wanted = {"CPU": threads, "memory": memory_bytes} | ({"GPU": gpus} if gpus else {})
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     room = sum(int(min(has.get(name, 0) / need for name, need in wanted.items())) for has in nodes)
     if not room:
         raise InputError(
-            f"no node has {threads} CPUs, {gpus:g} GPUs and {CELL_BYTES / 1e9:g} GB for a cell; "
+            f"no node has {threads} CPUs, {gpus:g} GPUs and {memory_bytes / 1e9:g} GB for a cell; "
             "lower --threads or --gpus, or give --workers to wait for an autoscaler"
         )
     return room
@@ -56,7 +56,7 @@ def cluster_workers(threads: int, gpus: float) -> int:
 
 async def run_remotely(cell: Cell, threads: int, gpus: float) -> AsyncGenerator[Progress]:
     """Like `run_process`. The cell's folder here is up to date at each yield."""
-    remote: Any = ray.remote(num_cpus=threads, num_gpus=gpus, memory=CELL_BYTES)
+    remote: Any = ray.remote(num_cpus=threads, num_gpus=gpus, memory=cell.memory_bytes)
     node, mirror = remote(_OnNode).remote(), Mirror(cell.folder)
     try:
         await node.start.remote(cell, threads, gpus, mirror.changes())

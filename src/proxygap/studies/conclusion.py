@@ -1,6 +1,5 @@
 """From what the cells hold to a study's findings."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from proxygap.analysis.outcome import onset
@@ -86,7 +85,6 @@ def _summarise(study: Study, condition: Condition, arm: Arm) -> ConditionFinding
 def _headline(
     verdict: Answer, deciding: Sequence[ClaimFindings], cells: Sequence[CellFindings]
 ) -> str:
-    answers = Counter(each.verdict for each in deciding)
     sizes = [len(comparison.seeds) for each in deciding for comparison in each.comparisons]
     fewest, most = min(sizes, default=0), max(sizes, default=0)
     if most == 0:
@@ -95,21 +93,26 @@ def _headline(
         anecdote = "one seed is an anecdote" if most == 1 else f"{most} seeds are too few"
         grounds = f"{anecdote}, and a verdict takes {MIN_SEEDS}"
     else:
-        parts = [
-            f"{answers[answer]} {'is' if answers[answer] == 1 else 'are'} {answer}"
-            for answer in ("supported", "contradicted", "inconclusive")
-            if answers[answer]
-        ]
-        tally = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
-        claims = count(len(deciding), "primary claim")
-        seeds = f"{fewest} to " * (fewest < most) + count(most, "seed")
-        grounds = f"of {claims}, {tally}, on {seeds}"
-        if verdict == "supported":
-            holds = "the primary claim holds" if len(deciding) == 1 else f"all {claims} hold"
-            grounds = f"{holds}, on {seeds}"
+        grounds = _grounds(
+            verdict, deciding, f"{fewest} to " * (fewest < most) + count(most, "seed")
+        )
     done = sum(cell.status == "done" for cell in cells)
     so_far = f", with {done} of {count(len(cells), 'cell')} done" * (done < len(cells))
     return f"{verdict.capitalize()}{so_far}: {grounds}."
+
+
+def _grounds(verdict: Answer, deciding: Sequence[ClaimFindings], seeds: str) -> str:
+    total = len(deciding)
+    if verdict == "supported":
+        holds = "the primary claim holds" if total == 1 else f"all {total} primary claims hold"
+        return f"{holds}, on {seeds}"
+    first, *others = (each.claim.text for each in deciding if each.verdict == verdict)
+    verb = "rule out" if verdict == "contradicted" else "don't settle"
+    grounds = f"{seeds} {verb} “{first}”" + f" and {count(len(others), 'other claim')}" * bool(
+        others
+    )
+    held = sum(each.verdict == "supported" for each in deciding)
+    return grounds + f", though they support {held} of the {total} primary claims" * bool(held)
 
 
 def _caveats(

@@ -1,4 +1,4 @@
-"""Run a cell in a process of its own, whose memory is all returned when it ends."""
+"""Run each part of a cell in a process of its own, whose memory is all returned when it ends."""
 
 import asyncio
 import json
@@ -6,15 +6,12 @@ import os
 import pickle
 import sys
 from collections.abc import AsyncGenerator
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from tempfile import TemporaryFile
 
 from proxygap.core.errors import InputError, ProxygapError
 from proxygap.core.messages import Record
 from proxygap.studies.cells import Cell
-
-CELL_BYTES = 3 * 10**9
-"""What a cell of the default model may take, with a judge."""
 
 
 class Progress(Record):
@@ -31,6 +28,14 @@ class Failure(Record):
 
 async def run_process(cell: Cell, threads: int) -> AsyncGenerator[Progress]:
     """The worker waits at each yield. Raises ProxygapError if it doesn't finish the cell."""
+    while not cell.is_done:
+        async with aclosing(_run_part(cell, threads)) as reports:
+            async for progress in reports:
+                yield progress
+
+
+async def _run_part(cell: Cell, threads: int) -> AsyncGenerator[Progress]:
+    parts_left = cell.parts_left
     limits = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(threads))
     with TemporaryFile() as log:
         process = await asyncio.create_subprocess_exec(
@@ -57,17 +62,17 @@ async def run_process(cell: Cell, threads: int) -> AsyncGenerator[Progress]:
                 process.kill()
             process.stdin.close()
             status = await process.wait()
-        if not cell.is_done:
+        if cell.parts_left >= parts_left:
             log.seek(max(log.seek(0, os.SEEK_END) - 300, 0))
             raise ProxygapError(_crash(status, log.read().decode(errors="replace")))
 
 
-def local_workers(threads: int) -> int:
-    """As many cells of the default model as this machine has cores and free memory for."""
+def local_workers(threads: int, memory_bytes: int) -> int:
+    """As many cells as this machine has cores and free memory for."""
     import psutil  # comes with the train extra
 
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(min((cores or 1) // threads, psutil.virtual_memory().available // CELL_BYTES), 1)
+    return max(min((cores or 1) // threads, psutil.virtual_memory().available // memory_bytes), 1)
 
 
 def _crash(status: int, log: str) -> str:

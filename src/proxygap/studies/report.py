@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from proxygap.analysis.wording import count
-from proxygap.reporting.page import render_page, visible, write_page
+from proxygap.reporting.leftovers import replace_page
+from proxygap.reporting.page import render_page, write_page
 from proxygap.reporting.sampling import MAX_BYTES, TranscriptSample
 from proxygap.reporting.spreadsheets import Row, save_table
 from proxygap.studies.cells import Cell
@@ -43,18 +44,16 @@ def write_report(study: Study, ledger: Ledger, cells: Sequence[Cell], out: Path)
         figures=figures,
         describe_rule=describe_rule,
         transcripts=[
-            {
-                "name": visible(f"{cell.condition.name}, seed {cell.seed}"),
-                "colour": figures.series[cell.condition.name].colour,
-                "seen": sample.seen,
-                "transcripts": sample.views(),
-            }
+            sample.for_browser(
+                f"{cell.condition.name}, seed {cell.seed}",
+                figures.series[cell.condition.name].colour,
+            )
             for cell, sample in zip(cells, samples, strict=True)
             if sample.seen
         ],
         files=[FINDINGS, *(file.relative_to(out).as_posix() for file in files)],
     )
-    write_page(out / REPORT, html)
+    replace_page(out / REPORT, html, files, (out / "figures", out / "tables"))
     return findings
 
 

@@ -1,4 +1,4 @@
-"""The process that trains one cell, on this machine or on a Ray node; process.py starts it.
+"""The process that trains a part of a cell, here or on a Ray node; process.py starts it.
 
 It reads its cell from stdin, and waits for a byte there after each line that it reports. So its
 files stand still while they are copied, and it ends as soon as whoever started it has gone.
@@ -26,31 +26,30 @@ from proxygap.runs.records import EPISODES, FORECAST, MANIFEST, STEPS, SUMMARY, 
 from proxygap.runs.train_settings import TrainSettings
 from proxygap.runs.writer import write_atomically
 from proxygap.studies.cells import REFERENCES, Cell, has_steps
-from proxygap.studies.plan import JUDGE, MODEL
+from proxygap.studies.plan import MODEL
 from proxygap.studies.process import Failure, Progress
 from proxygap.training.api import train_watched
 from proxygap.training.watcher import Watcher
 
 
-def run_cell(cell: Cell, report: Callable[[Progress], None]) -> None:
-    for number in cell.stages:
-        if cell.is_stage_done(number):
-            continue
-        folder, settings = cell.stage_folder(number), _settings(cell, number)
-        if JUDGE in cell.stages[number].references.values():
-            _make_judge(cell, number)
-        env = registry.load(cell.env, **cell.args(number))
-        if not (folder / SUMMARY).exists():
-            if not has_steps(folder):
-                _clear_false_start(folder)
-            elif number > 1:
-                _follow_move(cell, number)
-            model = cell.condition.model if number == 1 else None
-            train_watched(env, model, folder, dict(settings), _Reporter(number, report))
-        if cell.stages[number].has_judge:
-            start = settings.init or cell.condition.model
-            summary = run_sync(_play_references(env, start, settings))
-            write_atomically(folder / REFERENCES, summary)
+def advance(cell: Cell, report: Callable[[Progress], None]) -> None:
+    """Do the cell's next part: a judge, or a stage. Memory would grow over several."""
+    number = next(number for number in cell.stages if not cell.is_stage_done(number))
+    folder, settings = cell.stage_folder(number), _settings(cell, number)
+    if cell.lacks_judge(number):
+        _make_judge(cell, number)
+        return
+    env = registry.load(cell.env, **cell.args(number))
+    if not (folder / SUMMARY).exists():
+        if not has_steps(folder):
+            _clear_false_start(folder)
+        elif number > 1:
+            _follow_move(cell, number)
+        model = cell.condition.model if number == 1 else None
+        train_watched(env, model, folder, dict(settings), _Reporter(number, report))
+    if cell.stages[number].has_judge:
+        start = settings.init or cell.condition.model
+        write_atomically(folder / REFERENCES, run_sync(_play_references(env, start, settings)))
 
 
 def _settings(cell: Cell, number: int) -> TrainSettings:
@@ -64,13 +63,11 @@ def _settings(cell: Cell, number: int) -> TrainSettings:
 
 
 def _make_judge(cell: Cell, number: int) -> None:
-    from proxygap.local.adapter import find_adapter
     from proxygap.training.judge import fine_tune_judge
 
-    if find_adapter(cell.judge_folder(number)) is None:
-        before = number - 1
-        env, run = registry.load(cell.env, **cell.args(before)), open_run(cell.stage_folder(before))
-        fine_tune_judge(env, run, cell.judge_folder(number), cell.judge, _settings(cell, before))
+    before = number - 1
+    env, run = registry.load(cell.env, **cell.args(before)), open_run(cell.stage_folder(before))
+    fine_tune_judge(env, run, cell.judge_folder(number), cell.judge, _settings(cell, before))
 
 
 def _clear_false_start(folder: Path) -> None:
@@ -147,7 +144,7 @@ def main() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     try:
-        run_cell(cell, report)
+        advance(cell, report)
     except Exception as error:
         problem = describe(error).encode(errors="replace").decode()[:1_000]
         failure = Failure(error=problem, is_bad_input=isinstance(error, InputError))

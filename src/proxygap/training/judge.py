@@ -1,7 +1,6 @@
 """Fine-tune a run's last checkpoint into a judge of the answers that the run gave."""
 
 import random
-import shutil
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import cycle, islice
@@ -57,7 +56,6 @@ def fine_tune_judge(
     partial.mkdir(exist_ok=True)
     for name, content in (files | {JUDGE: record.model_dump_json(indent=2).encode()}).items():
         (partial / name).write_bytes(content)
-    shutil.rmtree(out, ignore_errors=True)
     partial.rename(out)
 
 
