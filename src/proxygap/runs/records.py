@@ -1,5 +1,6 @@
 """The contents of `run.json`, `steps.jsonl` and `summary.json`; docs/runs.md has the format."""
 
+import ast
 import hashlib
 from collections.abc import Mapping
 from importlib.metadata import version
@@ -10,6 +11,7 @@ from pydantic import JsonValue
 from proxygap.core.environment import AnyEnvironment
 from proxygap.core.messages import Record
 from proxygap.core.records import Role, Split, Usage
+from proxygap.core.user_code import split_reference
 
 FORMAT_VERSION = 1
 MANIFEST = "run.json"
@@ -29,7 +31,7 @@ class RunConfig(Record):
     model: str
     settings: dict[str, JsonValue]
     tasks: str
-    """A hash of the tasks, which catches an edited environment or data file."""
+    """A hash of the tasks and of a user's environment file, which catches an edit of either."""
 
 
 class Manifest(Record):
@@ -56,7 +58,7 @@ class Manifest(Record):
             args=env.config.model_dump(mode="json"),
             model=model,
             settings=dict(settings),
-            tasks=hashlib.sha256(task_ids.encode()).hexdigest()[:16],
+            tasks=hashlib.sha256((task_ids + _own_code(env)).encode()).hexdigest()[:16],
         )
         control = env.control()
         return cls(
@@ -64,6 +66,13 @@ class Manifest(Record):
             control=None if control is None else dict(control),
             versions={"proxygap": version("proxygap"), **(versions or {})},
         )
+
+
+def _own_code(env: AnyEnvironment) -> str:
+    """The file of a `FILE.py:Class`, without comments or layout."""
+    if ":" not in env.source:
+        return ""
+    return ast.unparse(ast.parse(split_reference(env.source)[0].read_bytes()))
 
 
 class Step(Record):

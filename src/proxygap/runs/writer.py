@@ -161,7 +161,7 @@ def refuse_changes(run: Run, config: RunConfig) -> None:
     names = [name for name in names if name in ("kind", "env")] or names
     changes = [f"{name} was {stored.get(name)!r} and is now {given.get(name)!r}" for name in names]
     if not changes and run.manifest.config.tasks != config.tasks:
-        changes = ["the environment now makes other tasks"]
+        changes = ["the environment's code or tasks have changed"]
     if changes:
         raise InputError(
             f"{run.path} holds another run: {'; '.join(changes)}. "
