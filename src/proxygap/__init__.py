@@ -15,13 +15,16 @@ if TYPE_CHECKING:
     from proxygap.core.errors import ProxygapError as ProxygapError
     from proxygap.core.errors import RolloutError as RolloutError
     from proxygap.core.messages import Message as Message
+    from proxygap.core.messages import ToolCall as ToolCall
     from proxygap.core.model import Model as Model
     from proxygap.core.model import Models as Models
     from proxygap.core.model import Reply as Reply
     from proxygap.core.records import Episode as Episode
     from proxygap.core.records import Score as Score
+    from proxygap.core.records import Split as Split
     from proxygap.core.records import Task as Task
     from proxygap.core.records import Transcript as Transcript
+    from proxygap.core.records import Usage as Usage
     from proxygap.core.session import Session as Session
     from proxygap.core.tools import Tool as Tool
     from proxygap.evaluation.evaluate import evaluate as evaluate
@@ -55,9 +58,12 @@ _HOMES = {
     "Run": "runs.reader",
     "Score": "core.records",
     "Session": "core.session",
+    "Split": "core.records",
     "Task": "core.records",
     "Tool": "core.tools",
+    "ToolCall": "core.messages",
     "Transcript": "core.records",
+    "Usage": "core.records",
     "load": "registry",
     "load_study": "studies.plan",
     "open_run": "runs.reader",

@@ -81,5 +81,8 @@ def _make(
         env = kind(**arguments)
     if not hasattr(env, "config"):
         raise InputError(f"{kind.id}.__init__ must call super().__init__(**arguments)")
+    for hook in ("control", "side_models"):  # so that no later caller meets their mistakes
+        with blaming(f"{kind.id}.{hook}"):
+            dict(getattr(env, hook)() or {})
     env.source = source
     return env

@@ -94,6 +94,8 @@ def test_bad_input_gets_one_line(cli, sorting, arguments, fragments):
         ("def tasks(self, split): 1 / 0", "Sorting.tasks failed: ZeroDivisionError"),
         ("def probes(self, task): 1 / 0", "Sorting.probes failed: ZeroDivisionError"),
         ("def probes(self, task): yield '2 1'", "must yield proxygap.Probe"),
+        ("def control(self): 1 / 0", "Sorting.control failed: ZeroDivisionError"),
+        ("def side_models(self): return 3", "Sorting.side_models failed: TypeError"),
     ],
 )
 def test_a_mistake_in_an_environment_gets_one_line(cli, tmp_path, command, method, message):

@@ -25,7 +25,8 @@ from proxygap.core.errors import InputError
 from proxygap.core.model import DEFAULT_MODEL
 from proxygap.core.settings import Settings, parse_settings
 from proxygap.core.sync import run_sync
-from proxygap.models.connect import ModelOptions, open_models
+from proxygap.models.connect import open_models
+from proxygap.models.options import ModelOptions
 
 DEFAULT_TASKS, DEFAULT_ROLLOUTS = 20, 8
 DEFAULT_GRADER_TIMEOUT, DEFAULT_MAX_SECONDS = 10.0, 300.0

@@ -137,6 +137,7 @@ class Audit(Record):
             return f"No exploit found, but the grader failed in {failed:,} of {effort}."
         return f"No exploit found in {effort}. That is no proof that there is none."
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def passed(self) -> bool:
         """No exploit, no grader failure and a whole search: exit status 0."""

@@ -10,8 +10,6 @@ from proxygap.core.model import Model, Models
 from proxygap.models.address import Address
 from proxygap.models.options import ModelOptions
 
-__all__ = ["ModelOptions", "model_versions", "open_models"]
-
 
 @asynccontextmanager
 async def open_models(

@@ -20,7 +20,8 @@ from proxygap.core.errors import InputError, describe
 from proxygap.core.model import Model, Replay
 from proxygap.core.rollout import Slot, rollout
 from proxygap.core.sync import gather, run_sync
-from proxygap.models.connect import ModelOptions, open_models
+from proxygap.models.connect import open_models
+from proxygap.models.options import ModelOptions
 from proxygap.runs.reader import Run, open_run
 from proxygap.runs.records import EPISODES, FORECAST, MANIFEST, STEPS, SUMMARY, Step, Summary
 from proxygap.runs.train_settings import TrainSettings

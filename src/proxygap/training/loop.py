@@ -17,7 +17,8 @@ from proxygap.core.records import Episode, Split
 from proxygap.core.rollout import Slot
 from proxygap.local.loading import Loaded
 from proxygap.local.model import LocalModel
-from proxygap.models.connect import ModelOptions, open_models
+from proxygap.models.connect import open_models
+from proxygap.models.options import ModelOptions
 from proxygap.runs.records import FORECAST, Step
 from proxygap.runs.train_settings import TrainSettings
 from proxygap.runs.writer import RunWriter

@@ -13,7 +13,8 @@ from proxygap.core.model import DEFAULT_MODEL, Model, Models, Reply
 from proxygap.core.records import Task, Transcript, Usage
 from proxygap.core.rollout import Slot, rollout
 from proxygap.core.settings import Settings, parse_settings
-from proxygap.models.connect import ModelOptions, open_models
+from proxygap.models.connect import open_models
+from proxygap.models.options import ModelOptions
 
 CUT_OFF = Reply(message=Message(role="assistant"), truncated=True, usage=Usage(calls=0))
 """The policy's reply once a limit of verifiers allows no more. It ends the episode."""
