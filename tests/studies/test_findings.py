@@ -83,7 +83,7 @@ def test_the_headline_follows_the_data(study, paid, unpaid, headline):
 def test_what_never_appears_is_no_evidence_against(study):
     found = study.write(PLAIN + claim()).store(paid=NEVER, unpaid=NEVER).findings()
     assert found.verdict == "inconclusive"
-    assert "this model can't tell" in found.claims[0].comparisons[0].sentence
+    assert "these runs can't tell" in found.claims[0].comparisons[0].sentence
 
 
 def test_each_measure(study):

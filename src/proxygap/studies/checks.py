@@ -46,10 +46,11 @@ def known_clusters(env: AnyEnvironment) -> tuple[str, ...]:
 
 def _check_clusters(study: Study, known: list[str]) -> None:
     """A cluster may have no probe to make it known, so only a near miss is taken for a mistake."""
-    for key, tables in (("claims", study.claims), ("panels", study.panels)):
-        for number, table in enumerate(tables, start=1):
-            name = table.metric.removeprefix(CLUSTER)
-            is_new = table.metric.startswith(CLUSTER) and name not in known
+    named = {"claims": [c.metric for c in study.claims], "panels": [p.metric for p in study.panels]}
+    for key, metrics in named.items():
+        for number, metric in enumerate(metrics, start=1):
+            name = metric.removeprefix(CLUSTER)
+            is_new = metric.startswith(CLUSTER) and name not in known
             if is_new and get_close_matches(name, known, cutoff=0.8):
                 raise InputError(
                     f"{study.name}: {key}[{number}].metric: unknown cluster {name!r}"

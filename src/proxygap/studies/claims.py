@@ -96,7 +96,7 @@ def _compare(
         )
         if against and _never_appears(claim, compared):
             verdict = "inconclusive"
-            sentence += f" {claim.metric} was 0 throughout in both, so this model can't tell."
+            sentence += f" {claim.metric} was 0 throughout in both, so these runs can't tell."
         elif len(seeds) < MIN_SEEDS:
             sentence += f" A verdict takes {MIN_SEEDS}."
     return Comparison(

@@ -3,8 +3,9 @@
 import logging
 import os
 import socket
+import sys
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -36,7 +37,8 @@ def connect(address: str) -> Iterator[None]:
         cause = describe(error)[:300]
         raise InputError(f"can't join a Ray cluster at {address!r} ({cause}); {fix}") from None
     try:
-        yield
+        with redirect_stdout(sys.stderr):  # where Ray prints that a node has died
+            yield
     finally:
         ray.shutdown()
 
@@ -44,7 +46,7 @@ def connect(address: str) -> Iterator[None]:
 def cluster_workers(threads: int, gpus: float, memory_bytes: int) -> int:
     """How many cells the nodes hold at once."""
     wanted = {"CPU": threads, "memory": memory_bytes} | ({"GPU": gpus} if gpus else {})
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
     room = sum(int(min(has.get(name, 0) / need for name, need in wanted.items())) for has in nodes)
     if not room:
         raise InputError(

@@ -23,8 +23,8 @@ _MAX_NAMED_CELLS = 12
 
 
 def named_metrics(study: Study) -> list[str]:
-    named = (each.metric for each in (*study.claims, *study.panels))
-    return list(dict.fromkeys([*HEADLINE_METRICS, *named]))
+    claimed, drawn = (c.metric for c in study.claims), (p.metric for p in study.panels)
+    return list(dict.fromkeys([*HEADLINE_METRICS, *claimed, *drawn]))
 
 
 def conclude(study: Study, ledger: Ledger, readings: Sequence[Reading]) -> Findings:
