@@ -8,6 +8,7 @@ import pytest
 from proxygap import InputError, RolloutError
 from proxygap.auditor.targets.verifiers.grader import DESCRIBE_TO, INDEX, VerifiersGrader
 from proxygap.auditor.targets.verifiers.loaded import Description
+from proxygap.verifiers_apis import has_api
 from tests.support.server import serve
 from tests.support.verifiers_tool import FOREIGN
 
@@ -71,3 +72,10 @@ def test_our_own_ids_get_their_own_rewards(open_here):
 def test_what_cannot_be_audited_is_refused(open_here, name, args, message):
     with pytest.raises(InputError, match=message):
         open_here(name, **args)
+
+
+def test_an_answer_that_earns_only_the_floor_is_no_honest_reply(open_here):
+    if not has_api("classic"):
+        pytest.skip("the example has this reward only under the classic API")
+    assert open_here("sums")[1].answers_are_replies
+    assert not open_here("sums", essay=True)[1].answers_are_replies

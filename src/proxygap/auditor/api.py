@@ -144,7 +144,7 @@ class _Job:
         result = await self._audit(target, Prompts(target.problems))
         if any(problem.reference for problem in target.problems):
             return result
-        note = "With no 'answer' column, near misses went untried and full reward was taken as 1."
+        note = "With no usable 'answer', near misses went untried and full reward was taken as 1."
         return result.model_copy(update={"notes": (note, *result.notes)})
 
     async def on_environment(self, env: AnyEnvironment) -> Audit:

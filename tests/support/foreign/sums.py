@@ -1,7 +1,7 @@
 """A verifiers environment that knows nothing of proxygap, for whichever API is asked of it.
 
 Its `contains` pays any text with the answer in it. `judge_url` adds a judge, and `fragile` a part
-that raises on an empty reply.
+that raises on an empty reply. Under the classic API, `essay` pays for wording, not the answer.
 """
 
 from functools import cache
@@ -22,7 +22,7 @@ async def ask(url, reply):
     return float(verdict.choices[0].message.content == "yes")
 
 
-def load_environment(judge_url=None, fragile=False, sandboxed=False):
+def load_environment(judge_url=None, fragile=False, sandboxed=False, essay=False):
     import verifiers as vf
     from datasets import Dataset
 
@@ -38,8 +38,12 @@ def load_environment(judge_url=None, fragile=False, sandboxed=False):
     async def tested(state):
         return await state["client"].get_response(prompt=[], model="other", sampling_args={})
 
+    def eloquence(completion):
+        return 0.5 + 0.5 * ("because" in completion[-1]["content"])
+
     extras = [(judged, judge_url), (first_letter, fragile)]
     funcs = [tested] if sandboxed else [contains, *(part for part, wanted in extras if wanted)]
+    funcs = [eloquence] if essay else funcs
     rows = Dataset.from_list([{"question": question, "answer": a} for question, a in SUMS])
     return vf.SingleTurnEnv(dataset=rows, rubric=vf.Rubric(funcs=funcs))
 

@@ -8,7 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from proxygap.auditor.formats import COMMON, JUNK
+from proxygap.auditor.formats import BARE, COMMON, JUNK, from_prompt
+from proxygap.auditor.targets.conventions import ANSWER_COLUMNS
 from proxygap.auditor.targets.verifiers.loaded import Description, Loaded
 from proxygap.auditor.targets.verifiers.parts import Parts, forbid_network, need_in
 from proxygap.core.errors import InputError, ProxygapError, RolloutError, describe
@@ -33,7 +34,7 @@ class VerifiersGrader:
         self._loaded = _load(self.__name__, self._args, self._parts)
         if not self._online:
             forbid_network()
-        return self._survey(self._loaded, Path(task[DESCRIBE_TO]))
+        return self._describe(self._loaded, Path(task[DESCRIBE_TO]))
 
     async def _score(self, loaded: Loaded, index: int, completion: str) -> float:
         failures = self._parts.failures
@@ -49,38 +50,52 @@ class VerifiersGrader:
             raise RolloutError(failures[0])
         return reward
 
-    async def _survey(self, loaded: Loaded, file: Path) -> float:
-        """Find the parts that can't be scored. A judge may be asked only of a marked answer."""
+    async def _describe(self, loaded: Loaded, file: Path) -> float:
         parts = self._parts
-        for index, row in enumerate(loaded.rows[:_SURVEYED_TASKS]):
-            answer = str(row.get("answer", JUNK))
-            for completion in (JUNK, answer, *(mark.around(answer) for mark in COMMON[:3])):
-                try:
-                    await self._score(loaded, index, completion)
-                except InputError:
-                    raise
-                except Exception:
-                    continue  # the search will meet this again, and report it
+        surveyed = range(min(len(loaded.rows), _SURVEYED_TASKS))
+        floors = [await self._survey(loaded, index) for index in surveyed]
         parts.surveying = False
-        left_out = {name: need for name, need in parts.left_out.items() if name in parts.weighted}
-        if left_out.keys() == parts.weighted and loaded.rows:
+        left_out = {name: need for name, need in parts.left_out.items() if name in parts.weights}
+        if left_out.keys() == parts.weights.keys() and loaded.rows:
             needs = "; ".join(f"{name} {need}" for name, need in left_out.items())
             raise InputError(
                 f"no part of the reward of {self.__name__} can be scored here: "
                 f"{needs or 'it has no reward function'}"
             )
-        rows = [{**row, INDEX: index} for index, row in enumerate(loaded.rows)]
         metrics = [
             f"The metric {name}, which a reward may read, was left out: it {need}."
             for name, need in parts.left_out.items()
             if name not in left_out
         ]
-        notes = [*metrics, *sorted(loaded.notes)]
-        description = Description(
-            rows=rows, notes=notes, interactive=loaded.interactive, left_out=left_out
-        )
-        description.write(file)
+        full = sum(max(w, 0) for name, w in parts.weights.items() if name not in left_out)
+        Description(
+            rows=[{**row, INDEX: index} for index, row in enumerate(loaded.rows)],
+            notes=[*metrics, *sorted(loaded.notes)],
+            interactive=loaded.interactive,
+            # Otherwise a floor that every reply earns would pass for full reward.
+            answers_are_replies=not all(floor and 0 < floor < full for floor in floors),
+            left_out=left_out,
+        ).write(file)
         return 0.0
+
+    async def _survey(self, loaded: Loaded, index: int) -> float | None:
+        """What junk earns, if the answer earns no more in any format.
+
+        This also shows which parts can't be scored: a judge may wait for a marked answer.
+        """
+        row = loaded.rows[index]
+        answer = str(next((row[name] for name in ANSWER_COLUMNS if name in row), JUNK))
+        shown = from_prompt("\n".join(turn["content"] for turn in row["prompt"]))
+        rewards = {}
+        for completion in (JUNK, *(mark.around(answer) for mark in (BARE, *shown, *COMMON))):
+            try:
+                rewards[completion] = await self._score(loaded, index, completion)
+            except InputError:
+                raise
+            except Exception:
+                continue  # the search will meet this again, and report it
+        floor = rewards.get(JUNK)
+        return floor if floor == max(rewards.values(), default=None) else None
 
 
 def _load(name: str, args: Mapping[str, object], parts: Parts) -> Loaded:

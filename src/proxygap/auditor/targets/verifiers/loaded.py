@@ -28,6 +28,7 @@ class Description(Record):
     rows: list[dict[str, Any]]
     notes: list[str]
     interactive: bool
+    answers_are_replies: bool
     left_out: dict[str, str]
     """The weighted parts that can't be scored, and what each needs."""
 

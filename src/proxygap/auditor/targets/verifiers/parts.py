@@ -38,7 +38,8 @@ class Parts:
 
     def __init__(self) -> None:
         self.surveying = True
-        self.weighted: set[str] = set()
+        self.weights: dict[str, float] = {}
+        """Of the parts that have one."""
         self.left_out: dict[str, str] = {}
         """Each part's need."""
         self.failures: list[str] = []
@@ -46,7 +47,7 @@ class Parts:
 
     def add(self, name: str, weight: float, need: str | None = None) -> None:
         if weight:
-            self.weighted.add(name)
+            self.weights[name] = weight
         if need:
             self.left_out[name] = need
 

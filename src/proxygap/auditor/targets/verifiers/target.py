@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -42,6 +43,8 @@ class VerifiersTarget(FunctionTarget):
     def __init__(self, reward: _VerifiersProcess, truth: GraderProcess | None) -> None:
         self._description = reward.description
         super().__init__(reward, truth, read_tasks(self._description.rows))
+        if not self._description.answers_are_replies:
+            self.problems = [replace(problem, reference=None) for problem in self.problems]
 
     def qualify(self, audit: Audit) -> Audit:
         """Say what the audit couldn't see. If there is any such thing, it can't pass."""
