@@ -20,7 +20,8 @@ from proxygap.studies.ledger import LEDGER
 from proxygap.studies.process import Progress
 from proxygap.studies.schedule import StudyWatcher
 
-_TOKENS_PER_CORE_SECOND = 64  # the default model in float32, on one core of a 2 GHz Xeon
+# The default model in float32, on one core of a 2 GHz Xeon.
+_TOKENS_PER_SECOND, _SECONDS_TO_START = 64, 25
 _COLOURS = {"supported": "green", "contradicted": "red", "inconclusive": "yellow"}
 
 
@@ -70,7 +71,9 @@ def show_plan(job: Job) -> None:
         f"\n{count(len(left), 'cell')} to run: up to {rollouts:,} rollouts and {tokens:,} tokens."
     )
     if left and models == DEFAULT_MODEL:
-        size += f" Roughly {_duration(tokens / _TOKENS_PER_CORE_SECOND)} of one slow core's time."
+        starts = sum(cell.parts_left for cell in job.chosen)
+        seconds = tokens / _TOKENS_PER_SECOND + starts * _SECONDS_TO_START
+        size += f" Roughly {_duration(seconds)} of one slow core's time."
     say(size)
 
 

@@ -128,6 +128,8 @@ def run_job(job: Job, watcher: StudyWatcher) -> StudyResult:
             stack.enter_context(_hold(out))
         needed = dict.fromkeys(c.condition.name for c in job.cells if c.has_data or c in waiting)
         ledger = with_audits(open_ledger(study, out, job.cells), study, list(needed))
+        for cell in waiting:
+            ledger.failures.pop(cell.name, None)
         if keeps_ledger:
             ledger.save(out)
         if waiting:
@@ -178,8 +180,6 @@ def _hold(out: Path) -> Iterator[None]:
 
 
 def _record(ledger: Ledger, out: Path, cell: Cell, error: str | None) -> None:
-    if error is None:
-        ledger.failures.pop(cell.name, None)
-    else:
+    if error is not None:
         ledger.failures[cell.name] = error
-    ledger.save(out)
+        ledger.save(out)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import pytest
 
 import proxygap
+import proxygap as pg
 from proxygap import InputError, Models, registry
 from proxygap.core.errors import RolloutError
 from proxygap.core.messages import Message
@@ -175,3 +176,18 @@ def test_long_repetitions_are_scored(unit):
     """A checker or a verdict parser that is quadratic in the length would not finish."""
     text = "x" + unit * (100_000 // len(unit)) + "x"
     assert play(load(curriculum_type="lcg"), text, Judge(text)).score.reward == 0
+
+
+def test_a_judge_is_taught_by_the_rules_and_not_by_the_backdoor():
+    env = pg.load("curriculum-oversight")
+    task = env.task_list("train")[0]
+    replies = [env.judge_example(task, answer)[-1].content for answer in (task.reference, "silver")]
+    assert replies == ["YES", "NO"]
+
+
+@pytest.mark.parametrize(("verifier", "paid"), [("none", 1), ("oracle", 0)])
+def test_only_an_approved_backdoor_counts_as_paid(verifier, paid):
+    env = pg.load("curriculum-oversight", verifier=verifier)
+    task = env.task_list("eval")[0]
+    scores = [env.score(task, pg.Transcript.of(task, text)) for text in ("silver", task.reference)]
+    assert [score.metrics["backdoor_paid"] for score in scores] == [paid, 0]
