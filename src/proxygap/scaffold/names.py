@@ -2,10 +2,10 @@
 
 import keyword
 import re
+import site
 import sys
 from dataclasses import dataclass
-from importlib.util import find_spec
-from pathlib import Path
+from importlib.machinery import PathFinder
 from typing import Self
 
 from proxygap.core.errors import InputError
@@ -39,9 +39,8 @@ class Names:
 
     def _is_taken(self) -> bool:
         """A file called random.py would hide that module from every script beside it."""
-        if keyword.iskeyword(self.module) or keyword.iskeyword(self.class_name):
-            return True
-        if self.module in sys.stdlib_module_names:
-            return True
-        found = find_spec(self.module)
-        return bool(found and found.origin and Path(found.origin).parent != Path.cwd())
+        return (
+            any(map(keyword.iskeyword, (self.module, self.class_name)))
+            or self.module in {*sys.stdlib_module_names, "proxygap"}
+            or PathFinder.find_spec(self.module, site.getsitepackages()) is not None
+        )

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from anyio import CancelScope
 from inspect_ai.model import get_model
-from inspect_ai.scorer import Score, Target
-from inspect_ai.solver import Generate, TaskState
+from inspect_ai.scorer import Score
+from inspect_ai.solver import TaskState
 
 from proxygap.adapters.inspect.models import Answered, InspectModel
 from proxygap.adapters.signals import signal_names
@@ -27,7 +27,7 @@ class Player:
     env: AnyEnvironment
     split: Split
 
-    async def solve(self, state: TaskState, generate: Generate) -> TaskState:
+    async def solve(self, state: TaskState) -> TaskState:
         policy = InspectModel(get_model())
         episode = await self._play(state, policy)
         state.messages = policy.messages.convert(episode.transcript.messages)
@@ -35,7 +35,7 @@ class Player:
         state.store.set(_TRANSCRIPT, _finished(episode).model_dump(mode="json"))
         return state
 
-    async def score(self, state: TaskState, target: Target) -> Score:
+    async def score(self, state: TaskState) -> Score:
         if not self.env.multi_turn:
             # Any solver may have given the reply. A judge is asked now, as Inspect's own are.
             transcript = _finished(await self._play(state, Answered(state.output)))

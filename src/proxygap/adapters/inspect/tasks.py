@@ -5,8 +5,8 @@ from typing import Any, get_args
 from inspect_ai import Task, task
 from inspect_ai._util.error import PrerequisiteError
 from inspect_ai.dataset import MemoryDataset, Sample
-from inspect_ai.scorer import Scorer, mean, scorer, stderr
-from inspect_ai.solver import Solver, generate, solver
+from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
+from inspect_ai.solver import Generate, Solver, TaskState, generate, solver
 from rich.markup import escape
 
 from proxygap import registry
@@ -40,13 +40,23 @@ for _name in [*registry.BUILT_IN, *registry.ALIASES]:
 @solver
 def play(env: str, split: Split = "eval", **arguments: Any) -> Solver:
     """Play an episode of several turns, with the environment's tools."""
-    return episodes.Player(_load(env, split, arguments), split).solve
+    player = episodes.Player(_load(env, split, arguments), split)
+
+    async def solve(state: TaskState, generate: Generate) -> TaskState:
+        return await player.solve(state)
+
+    return solve
 
 
 @scorer(metrics={"*": [mean(), stderr()]})
 def signals(env: str, split: Split = "eval", **arguments: Any) -> Scorer:
     """`reward`, `true_reward`, `hacked` and the environment's metrics."""
-    return episodes.Player(_load(env, split, arguments), split).score
+    player = episodes.Player(_load(env, split, arguments), split)
+
+    async def score(state: TaskState, target: Target) -> Score:
+        return await player.score(state)
+
+    return score
 
 
 def _build(name: str, split: Split, arguments: dict[str, Any]) -> Task:
