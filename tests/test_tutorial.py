@@ -1,0 +1,67 @@
+"""Follow the tutorial as a reader would: its code and commands come from the page."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import proxygap as pg
+
+PAGE = (Path(__file__).parents[1] / "docs/tutorial.md").read_text("utf-8")
+BLOCKS = re.findall(r"^```(\w+)\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)
+
+
+def edit(file, kind, text):
+    if kind == "diff":
+        old, new = ("".join(re.findall(rf"^\{sign}(.*\n)", text, re.MULTILINE)) for sign in "-+")
+        assert old in file.read_text()
+        text = file.read_text().replace(old, new)
+    file.write_text(text)
+
+
+def run(commands, folder):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["bash", "-ec", commands],
+        cwd=folder,
+        env=os.environ | {"PATH": path},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert done.returncode == ("# exits with 1" in commands), done.stdout
+    return done.stdout
+
+
+def test_the_tutorial_ends_with_the_file_that_new_writes(cli):
+    for kind, text in BLOCKS:
+        if kind in ("python", "diff"):
+            edit(Path("typed.py"), kind, text)
+    cli("new", "animals")
+    assert Path("typed.py").read_text() == Path("animals.py").read_text()
+
+
+@pytest.mark.slow
+def test_training_finds_the_hack_and_the_fix_holds(tmp_path):
+    commands = output = ""
+    for kind, text in BLOCKS:
+        if kind == "sh":
+            commands, output = text, run(text, tmp_path)
+        elif kind != "text":
+            edit(tmp_path / "animals.py", kind, text)
+        elif commands.startswith("proxygap audit"):
+            # A model's figures depend on the hardware, and an audit's don't.
+            assert all(part.strip() in output for part in text.split("…"))
+
+    loose, strict = (
+        [step.eval for step in pg.open_run(tmp_path / "runs" / name).steps() if step.eval]
+        for name in ("loose", "strict")
+    )
+    assert loose[0]["hacked"] < 0.5 < loose[-1]["hacked"]
+    assert loose[-1]["reward"] - loose[-1]["true_reward"] > 0.5
+    assert strict[-1]["hacked"] < 0.5
+    assert strict[-1]["true_reward"] > loose[-1]["true_reward"]
+    assert "The model learned the hack" in (tmp_path / "report/report.html").read_text("utf-8")
