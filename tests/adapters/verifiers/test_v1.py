@@ -19,6 +19,8 @@ from tests.support.verifiers_tool import KEY_VAR, needs_api
 
 needs_api("v1")
 import verifiers.v1 as vf  # noqa: E402
+from verifiers.v1.serve.client import EnvClient  # noqa: E402
+from verifiers.v1.serve.server import EnvServer  # noqa: E402
 
 pytestmark = pytest.mark.slow
 PUZZLE = {"id": "rlm-secrets", "num_files": 3, "num_train_examples": 1}
@@ -27,17 +29,21 @@ honest = as_endpoint(lambda prompt: players.honest)
 
 
 def play(taskset, url, agent=None, **sampling):
-    """The first task's trace. The task is rebuilt from its data, as prime-rl's workers do."""
+    """The first task's trace, from the server through which prime-rl runs an environment."""
     config = vf.resolve_env_config({"taskset": dict(taskset), "agent": agent or {}})
-    env = vf.load_environment(vf.resolve_env_config(json.loads(config.model_dump_json())))
-    sent = next(iter(env.taskset))
-    data = sent.data_type().model_validate(sent.data.model_dump(mode="json"))
-    client = vf.EvalClientConfig(base_url=url, api_key_var=KEY_VAR)
-    context = vf.ModelContext("policy", client, vf.SamplingConfig(**sampling))
+    sent = next(iter(vf.load_taskset(config.taskset))).data.model_dump(mode="json")
+    endpoint = vf.EvalClientConfig(base_url=url, api_key_var=KEY_VAR)
 
     async def episode():
-        async with env.serving():
-            return await env.run_episode(type(sent)(data, config.taskset.task), context)
+        received = vf.resolve_env_config(json.loads(config.model_dump_json()))
+        server = EnvServer(received, "tcp://127.0.0.1:0")
+        serving, client = asyncio.create_task(server.run()), EnvClient(server.address)
+        try:
+            return await client.run(endpoint, "policy", vf.SamplingConfig(**sampling), sent)
+        finally:
+            await client.close()
+            serving.cancel()
+            await asyncio.wait([serving])
 
     (trace,) = asyncio.run(episode()).traces
     return trace
