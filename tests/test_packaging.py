@@ -104,7 +104,7 @@ def test_a_new_environment_is_audited_without_any_extra(installed, tmp_path):
     assert "<html" in (tmp_path / "a.html").read_text("utf-8")
 
 
-def test_the_shell_finds_its_scripts(installed):
+def test_the_puzzles_shell_works_without_any_extra(installed):
     smoke = installed("smoke", "rlm-secrets", "-a", '{"num_train_examples": 1}', "--json")
     assert json.loads(smoke.stdout)["ok"]
 

@@ -1,6 +1,7 @@
 """Play and score one of Inspect's samples with the one rollout loop."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from anyio import CancelScope
@@ -56,14 +57,14 @@ class Player:
         )
 
     def _task(self, state: TaskState) -> Task:
-        tasks, index = self.env.task_list(self.split), state.sample_id
-        known = isinstance(index, int) and 0 <= index < len(tasks)
-        if not (known and tasks[index].id == state.metadata.get(TASK_ID)):
+        tasks: Sequence[Task] = self.env.task_list(self.split)
+        index = state.sample_id
+        if not (index in range(len(tasks)) and tasks[index].id == state.metadata.get(TASK_ID)):
             raise InputError(
                 f"sample {index} is not that {self.split} task of {self.env.id}; "
                 "keep the arguments that choose the tasks, and change only the reward"
             )
-        return tasks[index]
+        return tasks[int(index)]
 
     async def _play(self, state: TaskState, policy: Model) -> Episode:
         side = {

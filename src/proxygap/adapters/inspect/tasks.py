@@ -93,4 +93,5 @@ def _load(name: str, split: Split, arguments: dict[str, Any]) -> AnyEnvironment:
 
 def _refusal(message: str) -> Exception:
     """The one kind of error that Inspect prints without a traceback. It prints it as markup."""
-    return PrerequisiteError(escape(f"error: {printable(message)}"))
+    refusal: Exception = PrerequisiteError(escape(f"error: {printable(message)}"))
+    return refusal
