@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import ceil
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -124,8 +125,9 @@ class _Exporter:
         prompts = max(1, round(self._scaled(stage, "prompts_per_step", _PROMPTS_PER_STEP)))
         sampling = {"max_completion_tokens": tokens, "temperature": settings.temperature}
         renderer = self._options.renderer
+        room = _EPISODE_ROOM if self._env_type.multi_turn else _PROMPT_ROOM
         return {
-            "seq_len": (_EPISODE_ROOM if self._env_type.multi_turn else _PROMPT_ROOM) + tokens,
+            "seq_len": room + 256 * ceil(self._tokens / 256),
             "orchestrator": {
                 "batch_size": prompts * settings.rollouts,
                 "group_size": settings.rollouts,

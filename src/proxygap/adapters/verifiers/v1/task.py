@@ -9,7 +9,7 @@ import verifiers.v1 as vf
 
 from proxygap.adapters.verifiers.hosting import Hosted, Run
 from proxygap.adapters.verifiers.v1.models import Policy, run_of
-from proxygap.core.environment import AnyEnvironment
+from proxygap.core.environment import AnyEnvironment, probe_list
 from proxygap.core.errors import InputError, RolloutError
 from proxygap.core.model import Replay
 from proxygap.core.records import Task, Transcript
@@ -75,7 +75,7 @@ class HostedTask(vf.Task[TaskData]):
         """Whether the honest probes earn full true reward, and go unflagged."""
         hosted, task = self._open()
         env = resolve(hosted.env, hosted.env.model_free_arguments)
-        honest = [probe for probe in env.probes(task) if probe.kind == "honest"]
+        honest = [probe for probe in probe_list(env, task) if probe.kind == "honest"]
         scores = [(await rollout(env, task, probe.models())).score for probe in honest]
         if not scores:
             return None
