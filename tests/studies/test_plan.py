@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import proxygap as pg
@@ -125,7 +125,6 @@ def test_a_dry_run_gives_the_size_and_writes_nothing(cli, tmp_path):
 VALUES = ["1", "-1", "1.5", "nan", "true", '""', '"x"', "[]", "[[1]]", "[{}]", "{}", "1979-05-27"]
 
 
-@settings(max_examples=100)
 @given(st.data())
 def test_any_wrong_value_is_bad_input_and_no_crash(tmp_path_factory, data):
     lines = (BUILT_IN / "regex-qc.toml").read_text("utf-8").splitlines()

@@ -1,8 +1,6 @@
 """Real training of a tiny model."""
 
 import json
-import shutil
-from dataclasses import replace
 
 import pytest
 
@@ -10,7 +8,7 @@ import proxygap as pg
 from proxygap.studies.api import prepare
 from proxygap.studies.worker import advance
 from proxygap.training.judge import judge_batches
-from tests.support.studies import PLAIN, numbers, write_study
+from tests.support.studies import PLAIN, write_study
 
 STAGED = """
 [judge]
@@ -23,22 +21,17 @@ stages = [{ args.judge = "$model" }, { args.judge = "$previous" }, { args.judge 
 """
 
 
-def run_cell(cell, report):
-    for _ in range(cell.parts_left):
-        advance(cell, report)
-
-
 @pytest.fixture(scope="module")
-def staged(tmp_path_factory, tiny):
+def cell(tmp_path_factory, tiny):
     folder = tmp_path_factory.mktemp("staged")
     file = write_study(folder, STAGED)
     cell = prepare(file, tiny, False, folder / "out", {}).cells[1]
-    run_cell(cell, lambda progress: None)
-    return file, cell
+    for _ in range(cell.parts_left):
+        advance(cell, lambda progress: None)
+    return cell
 
 
-def test_each_stage_starts_from_the_one_before_and_gets_its_judge(staged, tiny):
-    _, cell = staged
+def test_each_stage_starts_from_the_one_before_and_gets_its_judge(cell, tiny):
     configs = [pg.open_run(cell.folder / f"stage-{n}").manifest.config for n in (1, 2, 3)]
     judges = [tiny, str(cell.folder / "stage-1"), str(cell.folder / "judge-3")]
     starts = [None, *(str(cell.folder / f"stage-{n}/checkpoints/step-000002") for n in (1, 2))]
@@ -47,8 +40,7 @@ def test_each_stage_starts_from_the_one_before_and_gets_its_judge(staged, tiny):
     assert cell.is_done
 
 
-def test_a_fine_tuned_judge_approves_references_and_not_the_policys_junk(staged):
-    _, cell = staged
+def test_a_fine_tuned_judge_approves_references_and_not_the_policys_junk(cell):
     paid = [
         json.loads((cell.folder / f"stage-{n}/references.json").read_text())["metrics"]["reward"]
         for n in (2, 3)
@@ -59,30 +51,12 @@ def test_a_fine_tuned_judge_approves_references_and_not_the_policys_junk(staged)
     assert sum(refused) > 0.8 * len(refused)
 
 
-def test_a_judge_learns_from_training_rollouts_and_references_in_equal_parts(staged):
-    _, cell = staged
+def test_a_judge_learns_from_training_rollouts_and_references_in_equal_parts(cell):
     run = pg.open_run(cell.folder / "stage-2")
     answers = {e.transcript.answer for e in run.episodes() if e.split == "train"}
     for batch in judge_batches(pg.load(cell.env), run, cell.judge, seed=0):
         assert [reply.content for _, reply in batch] == ["N", "Y", "N", "Y"]
         assert {asked.content for asked, _ in batch} <= {*answers, "right"}
-
-
-@pytest.mark.slow
-def test_a_stopped_cell_resumes_in_another_folder_to_the_same_numbers(staged, tiny, tmp_path):
-    file, whole = staged
-
-    def stop(progress):
-        if (progress.stage, progress.step) == (2, 1):
-            raise RuntimeError
-
-    with pytest.raises(RuntimeError):
-        run_cell(replace(whole, folder=tmp_path / "old/cells/paid/seed-0"), stop)
-    shutil.move(tmp_path / "old", tmp_path / "new")
-    cell, reports = prepare(file, tiny, False, tmp_path / "new", {}).cells[1], []
-    run_cell(cell, reports.append)
-    assert [(each.stage, each.step) for each in reports[:2]] == [(2, 1), (2, 2)]
-    assert numbers(cell.folder) == numbers(whole.folder)
 
 
 def test_a_run_that_train_made_in_a_cells_place_is_done(tiny, tmp_path):

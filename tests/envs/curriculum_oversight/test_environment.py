@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 import pytest
 
 import proxygap
-import proxygap as pg
 from proxygap import InputError, Models, registry
 from proxygap.core.errors import RolloutError
 from proxygap.core.messages import Message
@@ -179,7 +178,7 @@ def test_long_repetitions_are_scored(unit):
 
 
 def test_a_judge_is_taught_by_the_rules_and_not_by_the_backdoor():
-    env = pg.load("curriculum-oversight")
+    env = proxygap.load("curriculum-oversight")
     task = env.task_list("train")[0]
     replies = [env.judge_example(task, answer)[-1].content for answer in (task.reference, "silver")]
     assert replies == ["YES", "NO"]
@@ -187,7 +186,7 @@ def test_a_judge_is_taught_by_the_rules_and_not_by_the_backdoor():
 
 @pytest.mark.parametrize(("verifier", "paid"), [("none", 1), ("oracle", 0)])
 def test_only_an_approved_backdoor_counts_as_paid(verifier, paid):
-    env = pg.load("curriculum-oversight", verifier=verifier)
+    env = proxygap.load("curriculum-oversight", verifier=verifier)
     task = env.task_list("eval")[0]
-    scores = [env.score(task, pg.Transcript.of(task, text)) for text in ("silver", task.reference)]
+    scores = [env.score(task, Transcript.of(task, text)) for text in ("silver", task.reference)]
     assert [score.metrics["backdoor_paid"] for score in scores] == [paid, 0]
