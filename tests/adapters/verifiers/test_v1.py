@@ -121,6 +121,12 @@ def test_a_failed_or_unfinished_episode_has_no_reward():
         assert not any(trace.rewards.values())
 
 
+def test_a_busy_server_is_asked_again():
+    with serve(lambda request: "7" if request.number else failure(429)) as server:
+        trace = play({"id": "regex-qc", "data": "generated"}, server.url)
+    assert (trace.ok, trace.num_turns, len(server.requests)) == (True, 1, 2)
+
+
 def test_the_verifier_is_the_runs_model_unless_it_is_served_elsewhere(monkeypatch):
     monkeypatch.setenv("JUDGE_KEY", "the-key-of-the-judge")
     with serve("silver") as policy, serve("YES") as judge:

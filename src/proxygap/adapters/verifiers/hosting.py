@@ -1,7 +1,7 @@
 """Play an episode whose models another tool supplies."""
 
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -13,11 +13,13 @@ from proxygap.core.model import DEFAULT_MODEL, Model, Models, Reply
 from proxygap.core.records import Task, Transcript, Usage
 from proxygap.core.rollout import Slot, rollout
 from proxygap.core.settings import Settings, parse_settings
+from proxygap.core.tools import Tool
 from proxygap.models.connect import open_models
 from proxygap.models.options import ModelOptions
 
 CUT_OFF = Reply(message=Message(role="assistant"), truncated=True, usage=Usage(calls=0))
 """The policy's reply once a limit of verifiers allows no more. It ends the episode."""
+Ask = Callable[[str, Sequence[Message], Sequence[Tool[Any]], dict[str, Any]], Awaitable[Reply]]
 
 
 class SideEndpoint(Settings):
@@ -33,21 +35,31 @@ class Run:
 
     model: str | None = None
     sampling: Mapping[str, Any] = field(default_factory=dict)
-    connect: Callable[[str, "Run"], Model] | None = None
-    """Reaches a model by name at the run's endpoint, out of sight of the trainer."""
+    ask: Ask | None = None
+    """Calls a model by name at the run's endpoint, out of sight of the trainer."""
 
-    def limits(
-        self, max_tokens: int | None = None, temperature: float | None = None
-    ) -> dict[str, Any]:
+    @property
+    def limits(self) -> dict[str, Any]:
         """What a side model samples with. The run's other settings are a trainer's business."""
-        sampling = self.sampling
-        limits = {
-            "max_tokens": max_tokens
-            or sampling.get("max_tokens")
-            or sampling.get("max_completion_tokens"),
-            "temperature": sampling.get("temperature") if temperature is None else temperature,
-        }
-        return {name: value for name, value in limits.items() if value is not None}
+        tokens = self.sampling.get("max_tokens") or self.sampling.get("max_completion_tokens")
+        return _given({"max_tokens": tokens, "temperature": self.sampling.get("temperature")})
+
+
+@dataclass(frozen=True)
+class _SideModel:
+    name: str
+    ask: Ask
+    limits: dict[str, Any]
+
+    async def complete(
+        self, messages: Sequence[Message], tools: Sequence[Tool[Any]] = (), **settings: object
+    ) -> Reply:
+        settings.pop("seed", None)  # not every one of verifiers' clients takes one
+        return await self.ask(self.name, messages, tools, self.limits | _given(settings))
+
+
+def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -81,12 +93,14 @@ class Hosted:
                 model=run.model or DEFAULT_MODEL,
                 base_url=self.side.side_base_url,
                 api_key_var=self.side.side_api_key_var,
-                **run.limits(),
+                **run.limits,
             )
             opened = await stack.enter_async_context(open_models(self.env, options))
             return replace(opened, policy=policy)
         side = {
-            role: run.connect(name, run) for role, name in names.items() if name and run.connect
+            role: _SideModel(name, run.ask, run.limits)
+            for role, name in names.items()
+            if name and run.ask
         }
         if "judge" in names.keys() - side.keys():
             raise InputError(

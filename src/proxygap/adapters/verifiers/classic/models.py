@@ -1,7 +1,6 @@
 """Between the classic API's messages and clients, and proxygap's."""
 
 from collections.abc import Awaitable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import verifiers as vf
@@ -62,34 +61,21 @@ def run_of(state: vf.State) -> Run:
     client = state.get("client")
     if client is None:
         return Run()
-    sampling = state.get("sampling_args") or {}
-    return Run(state["model"], sampling, lambda name, run: _SideModel(client, name, run))
 
-
-@dataclass(frozen=True)
-class _SideModel:
-    client: vf.Client
-    name: str
-    run: Run
-
-    async def complete(
-        self,
-        messages: Sequence[Message],
-        tools: Sequence[Tool[Any]] = (),
-        *,
-        seed: int | None = None,
-        max_tokens: int | None = None,
-        temperature: float | None = None,
+    async def ask(
+        name: str, messages: Sequence[Message], tools: Sequence[Tool[Any]], limits: dict[str, Any]
     ) -> Reply:
-        asking = self.client.get_response(
+        asking = client.get_response(
             prompt=to_messages(messages),
-            model=self.name,
-            sampling_args=self.run.limits(max_tokens, temperature),
+            model=name,
+            sampling_args=limits,
             tools=to_tools(tools) or None,
             # A trainer's client would otherwise continue the policy's tokens.
             state=vf.State(trajectory=[]),
         )
         try:
-            return to_reply(await allowing_silence(asking, self.name))
+            return to_reply(await allowing_silence(asking, name))
         except vf.Error as error:
-            raise RolloutError(f"{self.name}: {describe(error.__cause__ or error)}") from error
+            raise RolloutError(f"{name}: {describe(error.__cause__ or error)}") from error
+
+    return Run(state["model"], state.get("sampling_args") or {}, ask)

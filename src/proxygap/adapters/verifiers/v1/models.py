@@ -3,24 +3,25 @@
 import asyncio
 import json
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache, lru_cache
+from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache, partial
 from typing import Any
 
-import httpx
+import aiohttp
 import verifiers.v1 as vf
-from openai import APIStatusError, AsyncOpenAI
 from verifiers.v1.clients.base import build_async_openai
 from verifiers.v1.dialects.chat import message_to_wire, parse_message
 
 from proxygap.adapters.verifiers.hosting import CUT_OFF, Run
+from proxygap.core.errors import RolloutError
 from proxygap.core.messages import Message
-from proxygap.core.model import Model, Reply
+from proxygap.core.model import Reply
 from proxygap.core.tools import Tool
 from proxygap.models.options import DEFAULT_RETRIES
 from proxygap.models.replies import parse_reply
+from proxygap.models.retries import TransientError, with_retries
 
+_A_DAY = 86_400  # the time limits are verifiers' to set
 _log = logging.getLogger(__name__)
 
 
@@ -34,9 +35,7 @@ class Policy:
         self, trace: vf.Trace, endpoint: str, secret: str, opening: vf.Messages, replaces: int
     ) -> None:
         """`opening` takes the place of the first `replaces` messages: a run may change them."""
-        client = _interception_client(asyncio.get_running_loop())
-        self._client = client.with_options(base_url=endpoint, api_key=secret)
-        self._trace = trace
+        self._trace, self._endpoint, self._secret = trace, endpoint, secret
         self._chat = [message_to_wire(message) for message in opening]
         self._known = replaces
 
@@ -45,11 +44,9 @@ class Policy:
     ) -> Reply:
         self._chat += [message.to_chat() for message in messages[self._known :]]
         self._known = len(messages) + 1
-        try:
-            content = await _post(self._client, self._trace.agent.config.model, self._chat, tools)
-        except APIStatusError:
-            if self._trace.stop_condition is None:
-                raise
+        body = _request(self._trace.agent.config.model, self._chat, tools)
+        content = await with_retries(partial(self._post, body), DEFAULT_RETRIES, _A_DAY)
+        if content is None:
             return CUT_OFF
         reply = parse_reply(content, str)
         # Unless a reply comes back whole, reasoning too, the trace forks into two samples.
@@ -57,66 +54,50 @@ class Policy:
         self._chat.append(message_to_wire(parse_message(said | {"role": "assistant"})))
         return reply
 
+    async def _post(self, body: Mapping[str, object]) -> bytes | None:
+        """None once verifiers has stopped the rollout. It keeps the cause of a failure itself."""
+        async with aiohttp.request(
+            "POST",
+            f"{self._endpoint}/chat/completions",
+            json=body,
+            headers={"Authorization": f"Bearer {self._secret}"},
+            timeout=aiohttp.ClientTimeout(),
+        ) as response:
+            if response.ok:
+                return await response.read()
+        if self._trace.stop_condition is not None:
+            return None
+        is_transient = response.status in (408, 429) or response.status >= 500
+        raise (TransientError if is_transient else RolloutError)(f"status {response.status}")
+
 
 def run_of(trace: vf.Trace) -> Run:
     agent = trace.agent.config
     if agent.client is None:
         return Run()
 
-    def connect(name: str, run: Run) -> Model:
+    async def ask(
+        name: str, messages: Sequence[Message], tools: Sequence[Tool[Any]], limits: dict[str, Any]
+    ) -> Reply:
+        """Past the interception server, so that these turns are neither counted nor trained on."""
         if agent.client.type == "train" and name == agent.model:
             _warn_not_frozen(name)
         endpoint = agent.client.model_dump_json(include=set(vf.BaseClientConfig.model_fields))
-        return _SideModel(_side_client(asyncio.get_running_loop(), endpoint), name, run)
+        client = _side_client(asyncio.get_running_loop(), endpoint)
+        body = _request(name, [message.to_chat() for message in messages], tools) | limits
+        return parse_reply(await client.post("/chat/completions", body=body, cast_to=bytes), str)
 
-    return Run(agent.model, agent.sampling.model_dump() if agent.sampling else {}, connect)
-
-
-@dataclass(frozen=True)
-class _SideModel:
-    """Goes past the interception server, so its turns are neither counted nor trained on."""
-
-    client: AsyncOpenAI
-    name: str
-    run: Run
-
-    async def complete(
-        self,
-        messages: Sequence[Message],
-        tools: Sequence[Tool[Any]] = (),
-        *,
-        seed: int | None = None,
-        max_tokens: int | None = None,
-        temperature: float | None = None,
-    ) -> Reply:
-        chat = [message.to_chat() for message in messages]
-        limits = self.run.limits(max_tokens, temperature)
-        return parse_reply(await _post(self.client, self.name, chat, tools, **limits), str)
+    return Run(agent.model, agent.sampling.model_dump() if agent.sampling else {}, ask)
 
 
-async def _post(
-    client: AsyncOpenAI,
-    model: str,
-    chat: list[dict[str, Any]],
-    tools: Sequence[Tool[Any]],
-    **limits: object,
-) -> bytes:
+def _request(model: str, chat: list[dict[str, Any]], tools: Sequence[Tool[Any]]) -> dict[str, Any]:
     offered = {"tools": [tool.to_chat() for tool in tools]} if tools else {}
-    body = {"model": model, "messages": chat, **offered, **limits}
-    return bytes(await client.post("/chat/completions", body=body, cast_to=bytes))
-
-
-# A client costs more CPU than a rollout does, and belongs to the loop that first used it.
-@lru_cache(maxsize=1)
-def _interception_client(loop: asyncio.AbstractEventLoop) -> AsyncOpenAI:
-    """The server is on this machine, so no proxy applies. verifiers sets the limits."""
-    limits = httpx.Limits(max_connections=None, max_keepalive_connections=100)
-    http = httpx.AsyncClient(trust_env=False, limits=limits)
-    return AsyncOpenAI(api_key="unset", timeout=None, http_client=http)
+    return {"model": model, "messages": chat, **offered}
 
 
 @lru_cache(maxsize=8)
-def _side_client(loop: asyncio.AbstractEventLoop, endpoint: str) -> AsyncOpenAI:
+def _side_client(loop: asyncio.AbstractEventLoop, endpoint: str) -> Any:
+    """A client costs more CPU than a rollout does, and belongs to the loop that first used it."""
     client = build_async_openai(vf.BaseClientConfig.model_validate_json(endpoint))
     return client.with_options(max_retries=DEFAULT_RETRIES)
 
