@@ -34,7 +34,8 @@ def variables(url, folder):
 def command(arguments, url, folder):
     return subprocess.run(
         [sys.executable, "-m", "inspect_ai._cli.main", *map(str, arguments)],
-        env=os.environ | variables(url, folder),
+        # uv installs no bytecode, and each command would compile Inspect anew.
+        env=os.environ | variables(url, folder) | {"PYTHONDONTWRITEBYTECODE": ""},
         cwd=folder,
         capture_output=True,
         text=True,
