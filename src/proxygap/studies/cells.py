@@ -64,7 +64,7 @@ class Cell:
     @property
     def memory_bytes(self) -> int:
         """With the default model. A judge may be a second copy of it."""
-        return (4_000 if any(stage.has_judge for stage in self.stages.values()) else 2_500) * 10**6
+        return (4_000 if any(stage.has_judge for stage in self.stages.values()) else 3_500) * 10**6
 
     @property
     def is_done(self) -> bool:
