@@ -20,7 +20,9 @@ lint: setup
 	$(BIN)/lint-imports
 
 # Test models are tiny, so processes use the cores better than torch's threads do.
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+# Many tests start a process, which is slow wherever the shell forbids caching bytecode.
+PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest \
+	--numprocesses auto --maxprocesses 4 --dist loadfile
 
 test: lint
 	$(PYTEST)
