@@ -46,7 +46,7 @@ def connect(address: str) -> Iterator[None]:
 def cluster_workers(threads: int, gpus: float, memory_bytes: int) -> int:
     """How many cells the nodes hold at once."""
     wanted = {"CPU": threads, "memory": memory_bytes} | ({"GPU": gpus} if gpus else {})
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     room = sum(int(min(has.get(name, 0) / need for name, need in wanted.items())) for has in nodes)
     if not room:
         raise InputError(

@@ -13,7 +13,7 @@ MAX_TASKS = 1_000
 
 
 class Loaded(Protocol):
-    rows: Sequence[Mapping[str, Any]]
+    rows: list[dict[str, Any]]
     """The tasks, as in a task file."""
     notes: set[str]
     interactive: bool
