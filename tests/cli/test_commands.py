@@ -111,4 +111,5 @@ def test_help_loads_no_heavy_library():
 
 
 def test_every_public_name_exists():
-    assert all(getattr(proxygap, name).__name__ == name for name in proxygap.__all__)
+    misnamed = [name for name in proxygap.__all__ if getattr(proxygap, name).__name__ != name]
+    assert misnamed == ["Split"]  # an alias has no name of its own
