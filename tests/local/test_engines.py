@@ -5,14 +5,16 @@ from collections import Counter
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
-from proxygap.core.errors import InputError
+from proxygap.core.errors import InputError, RolloutError
 from proxygap.core.sync import run_sync
 from proxygap.local.engine import Trajectory
-from proxygap.local.fast import cache, matrix
+from proxygap.local.fast import attention, cache, matrix
 from proxygap.local.hardware import Hardware
 from proxygap.local.loading import load_model
-from proxygap.local.sampling import Request, Sampler, _draw
+from proxygap.local.sampling import Request, Sampler, _draw, _quantiles
 from tests.support.tiny import make_tiny_model
 
 LLAMA3_ROPE = {
@@ -119,6 +121,15 @@ def test_the_size_of_teams_leaves_the_samples_unchanged(folders, monkeypatch, sp
     assert draw(fast, None)[1] == draw(plain, None)[1]
 
 
+def test_blockwise_attention_gives_the_same_samples_and_gradient(folders, monkeypatch):
+    monkeypatch.setitem(attention._MAX_HELD_SCORES, torch.float32, 0)
+    fast, plain = (engine_of(folders["qwen3"], kind) for kind in ("fast", "reference"))
+    adapter = random_adapter(fast)
+    _, drawn = draw(fast, adapter, record=True)
+    assert drawn == draw(plain, adapter)[1]
+    assert distance(gradient(fast, adapter, drawn), gradient(plain, adapter, drawn)) < 1e-5
+
+
 @pytest.mark.skipif(not torch.backends.mkl.is_available(), reason="needs an x86 build of torch")
 @pytest.mark.parametrize("layout", ["Matrix", "MklMatrix", "OneDnnMatrix", "TwoWayOneDnnMatrix"])
 def test_every_layout_gives_the_same_products_for_any_number_of_rows(layout):
@@ -148,6 +159,28 @@ def test_tokens_are_drawn_with_their_probabilities(folders):
     ):
         p = math.exp(log_prob)
         assert abs(seen / count - p) < 4 * math.sqrt(p * (1 - p) / count)
+
+
+@given(
+    st.sampled_from([7, 128, 192, 512]).flatmap(
+        lambda size: st.tuples(
+            st.just(size), st.dictionaries(st.integers(0, size - 1), st.floats(1e-9, 1), min_size=1)
+        )
+    ),
+    st.floats(0, 1, exclude_max=True),
+)
+def test_a_draw_by_blocks_is_the_quantile_and_is_never_an_impossible_token(vocabulary, uniform):
+    size, masses = vocabulary
+    probs = torch.tensor([masses.get(token, 0.0) for token in range(size)]) / sum(masses.values())
+    token = int(_quantiles(probs[None], [uniform]))
+    assert token in masses
+    assert probs[:token].sum() - 1e-5 <= 1 - uniform <= probs[: token + 1].sum() + 1e-5
+
+
+@pytest.mark.parametrize("bad", [math.nan, math.inf])
+def test_a_logit_that_is_not_finite_fails_the_rollout(bad):
+    with pytest.raises(RolloutError, match="not finite"):
+        _draw(torch.tensor([[1.0, 2.0, 3.0], [1.0, 2.0, bad]]), 1.0, [0.5, 0.5])
 
 
 def test_the_entropy_is_right_even_where_a_token_is_ruled_out():

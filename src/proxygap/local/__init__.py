@@ -5,10 +5,8 @@ list, P prompt positions, T later positions, S keys, D model width, V vocabulary
 K key-value heads, E head width, I and O a projection's input and output, L its adapter's rank.
 """
 
-import os
-
 from proxygap.core.extras import require_extra
+from proxygap.local.allocator import tune_allocator
 
-# Each token streams all the weights, which huge pages make cheaper. torch reads this only once.
-os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+tune_allocator()
 require_extra("train")

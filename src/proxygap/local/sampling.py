@@ -1,6 +1,7 @@
 """Draw replies from either engine, in batches of bounded memory."""
 
 import asyncio
+import math
 import random
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -9,12 +10,14 @@ from itertools import groupby
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from proxygap.core.errors import RolloutError
 from proxygap.local.adapter import Adapter
 from proxygap.local.engine import Engine, Tokens, pack
 
 _MAX_ROWS = 128
+_BLOCK = 128  # tokens; most vocabularies are padded to a multiple of it
 _LOWEST_LOGIT = -1e30  # in place of -inf, whose product with a probability of 0 is NaN
 
 
@@ -98,18 +101,32 @@ def _draw(
     if temperature not in (0, 1):
         logits_BV /= temperature
     probs_BV = logits_BV.softmax(-1)
-    cumulative_BV = probs_BV.cumsum(-1)
-    if not cumulative_BV[:, -1].isfinite().all():
+    if not probs_BV[:, 0].isfinite().all():  # one bad logit spoils its whole row
         raise RolloutError("the model's logits are not finite; try --dtype float32 or a lower --lr")
-    if temperature == 0:
-        tokens_B = logits_BV.argmax(-1)
-    else:
-        # A target in (0, total] can only land on a token whose probability is above zero.
-        targets_B = cumulative_BV.new_tensor([1 - u for u in uniforms]) * cumulative_BV[:, -1]
-        tokens_B = torch.searchsorted(cumulative_BV, targets_B[:, None])[:, 0]
+    tokens_B = _quantiles(probs_BV, uniforms) if temperature else logits_BV.argmax(-1)
     chosen_B = probs_BV.gather(1, tokens_B[:, None])[:, 0].log()
     # The entropy is the log of the normaliser less the mean logit, which saves a logarithm.
     normaliser_B = logits_BV.gather(1, tokens_B[:, None])[:, 0] - chosen_B
     entropy_B = (normaliser_B - logits_BV.mul_(probs_BV).sum(-1)).clamp(min=0)
     facts = zip(tokens_B.tolist(), chosen_B.tolist(), entropy_B.tolist(), strict=True)
     return tokens_B, probs_BV, list(facts)
+
+
+def _quantiles(probs_BV: Tensor, uniforms: Sequence[float]) -> Tensor:
+    """Finds a block of tokens, then one within it, since a running sum over all is slow."""
+    rows, size = torch.arange(len(probs_BV)), math.gcd(probs_BV.shape[1], _BLOCK)
+    blocks = probs_BV.unflatten(1, (-1, size))
+    blocks_B, within_B = _locate(blocks.sum(-1), probs_BV.new_tensor([1 - u for u in uniforms]))
+    return blocks_B * size + _locate(blocks[rows, blocks_B], within_B)[0]
+
+
+def _locate(masses_BN: Tensor, shares_B: Tensor) -> tuple[Tensor, Tensor]:
+    """The entry in which that share of the row's mass is reached, and the share of the entry.
+
+    A share in (0, 1] can only land on an entry whose mass is above zero.
+    """
+    edges_BN = functional.pad(masses_BN.cumsum(-1), (1, 0))
+    targets_B1 = shares_B[:, None] * edges_BN[:, -1:]
+    ends_B1 = torch.searchsorted(edges_BN, targets_B1)
+    low_B1, high_B1 = edges_BN.gather(1, ends_B1 - 1), edges_BN.gather(1, ends_B1)
+    return ends_B1[:, 0] - 1, ((targets_B1 - low_B1) / (high_B1 - low_B1))[:, 0]

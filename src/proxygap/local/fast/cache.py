@@ -4,8 +4,8 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
 
+from proxygap.local.fast.attention import as_mask, attend
 from proxygap.local.fast.tree import Tree
 from proxygap.local.fast.weights import Weights
 
@@ -34,7 +34,7 @@ class Cache:
         seen_GRS = torch.cat([in_prompt_GRP, own_RT.expand(len(teams), -1, -1)], 2)
         # Q runs over rows, and over the query heads that share a key-value head.
         seen_GQS = seen_GRS.repeat_interleave(weights.heads // weights.kv_heads, 1)
-        self._whole_mask_G1QS = torch.where(seen_GQS, 0.0, -torch.inf).to(weights.dtype)[:, None]
+        self._whole_mask_G1QS = as_mask(seen_GQS, weights.dtype)[:, None]
         shape = (2, len(teams), weights.kv_heads, seen_GRS.shape[2], weights.head_width)
         self._stores = [self._whole_mask_G1QS.new_empty(shape).unbind() for _ in weights.layers]
 
@@ -60,7 +60,7 @@ class Cache:
         v_GKSE.narrow(2, -self._size, self._size).copy_(self._by_team(v_BKE))
         teams, kv_heads, _, width = k_GKSE.shape
         q_GKQE = self._by_team(q_BHE).reshape(teams, kv_heads, -1, width)
-        out_GKQE = scaled_dot_product_attention(q_GKQE, k_GKSE, v_GKSE, self._mask_G1QS)
+        out_GKQE = attend(q_GKQE, k_GKSE, v_GKSE, self._mask_G1QS)
         out = out_GKQE.view(teams, kv_heads, self._size, -1, width).transpose(1, 2)
         return out.reshape(teams * self._size, -1, width).index_select(0, self._cells_B)
 

@@ -24,7 +24,7 @@ class FastDecoder:
         tape: Tape | None,
     ) -> None:
         self._weights, self._loras, self._tape = weights, loras, tape
-        self._tree = Tree(prompts, (), weights.device)
+        self._tree = Tree(prompts, (), weights)
         self._cache = Cache(weights, self._tree, max_tokens)
         self._positions_B = torch.tensor([len(p) - 1 for p in prompts], device=weights.device)
         self._rows: list[tuple[Tokens, list[int], Recording]] = [

@@ -123,7 +123,7 @@ class _MicroBatch:
         self.trajectories = trajectories
         prompts = [each.prompt for each in trajectories]
         # A last token predicts nothing, so it is never an input.
-        self.tree = Tree(prompts, [each.continuation[:-1] for each in trajectories], weights.device)
+        self.tree = Tree(prompts, [each.continuation[:-1] for each in trajectories], weights)
         self.forward = Pass(weights, self.tree.positions_N, self.tree.attention)
         tensor = self.tree.tokens_N.new_tensor
         paths = zip(self.tree.paths, prompts, strict=True)

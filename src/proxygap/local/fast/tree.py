@@ -1,21 +1,23 @@
 """Trajectories as a tree of tokens, in which whatever their prompts share is computed once."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
 
 from proxygap.local.engine import Tokens
+from proxygap.local.fast.attention import as_mask, attend
+from proxygap.local.fast.weights import Weights
 
 
 class Tree:
     """A flat list of nodes: the distinct prefixes of the prompts, then each row's own branch."""
 
     def __init__(
-        self, prompts: Sequence[Tokens], branches: Sequence[Tokens], device: torch.device
+        self, prompts: Sequence[Tokens], branches: Sequence[Tokens], weights: Weights
     ) -> None:
-        self._device = device
+        self._device, self._dtype = weights.device, weights.dtype
         groups = {prompt: group for group, prompt in enumerate(dict.fromkeys(prompts))}
         self.groups = [groups[prompt] for prompt in prompts]
         prompt_width, branch_width = max(map(len, groups)), max(map(len, branches), default=0)
@@ -42,7 +44,7 @@ class Tree:
             [path[len(prompt) :] for path, prompt in zip(self.paths, prompts, strict=True)]
         )
         lengths_G = self._tensor([len(prompt) for prompt in groups])
-        self.in_prompt_GP = torch.arange(prompt_width, device=device) < lengths_G[:, None]
+        self.in_prompt_GP = torch.arange(prompt_width, device=self._device) < lengths_G[:, None]
 
     def by_prompt(self, x_NHE: Tensor) -> Tensor:
         """The nodes laid out as [G, H, P, E]."""
@@ -51,25 +53,23 @@ class Tree:
     def attention(self, layer: int, q_NHE: Tensor, k_NKE: Tensor, v_NKE: Tensor) -> Tensor:
         q_GHPE, k_GKPE, v_GKPE = map(self.by_prompt, (q_NHE, k_NKE, v_NKE))
         # Padding comes last, where a causal mask already hides it.
-        out_GHPE = scaled_dot_product_attention(
-            q_GHPE, k_GKPE, v_GKPE, is_causal=True, enable_gqa=True
-        )
+        out_GHPE = attend(q_GHPE, k_GKPE, v_GKPE, None)
         prompts_NHE = _flatten(out_GHPE, self._cells_N[: self._prompt_nodes])
-        rows, steps = self._branches_BT.shape
-        if not steps:
+        if not self._branches_BT.numel():
             return prompts_NHE
-        groups_B = self._tensor(self.groups)
+        seen_BS, mask_B1TS = self._sight
+        k_BKSE, v_BKSE = _gather(k_NKE, seen_BS), _gather(v_NKE, seen_BS)
+        out_BHTE = attend(_gather(q_NHE, self._branches_BT), k_BKSE, v_BKSE, mask_B1TS)
+        return torch.cat([prompts_NHE, _flatten(out_BHTE, self._cells_N[self._prompt_nodes :])])
+
+    @cached_property
+    def _sight(self) -> tuple[Tensor, Tensor]:
+        """The nodes that each branch attends to, and the mask over them."""
+        (rows, steps), groups_B = self._branches_BT.shape, self._tensor(self.groups)
         seen_BS = torch.cat([self._prompts_GP[groups_B], self._branches_BT], 1)
         causal_BTT = self.in_prompt_GP.new_ones(steps, steps).tril().expand(rows, -1, -1)
         in_prompt_BTP = self.in_prompt_GP[groups_B, None].expand(-1, steps, -1)
-        out_BHTE = scaled_dot_product_attention(
-            _gather(q_NHE, self._branches_BT),
-            _gather(k_NKE, seen_BS),
-            _gather(v_NKE, seen_BS),
-            torch.cat([in_prompt_BTP, causal_BTT], 2)[:, None],
-            enable_gqa=True,
-        )
-        return torch.cat([prompts_NHE, _flatten(out_BHTE, self._cells_N[self._prompt_nodes :])])
+        return seen_BS, as_mask(torch.cat([in_prompt_BTP, causal_BTT], 2), self._dtype)[:, None]
 
     def _padded(self, rows: Sequence[list[int]]) -> Tensor:
         width = max(map(len, rows))
