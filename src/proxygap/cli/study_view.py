@@ -12,11 +12,11 @@ from rich.progress import TaskID, TimeRemainingColumn
 from proxygap.analysis.wording import count
 from proxygap.cli.terminal import print_table, progress_bar, say, stderr
 from proxygap.core.model import DEFAULT_MODEL
+from proxygap.runs.records import LEDGER
 from proxygap.studies.api import Job
 from proxygap.studies.cells import Cell
 from proxygap.studies.claims import describe_rule
 from proxygap.studies.findings import Findings
-from proxygap.studies.ledger import LEDGER
 from proxygap.studies.process import Progress
 from proxygap.studies.schedule import StudyWatcher
 

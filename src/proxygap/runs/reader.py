@@ -13,6 +13,7 @@ from proxygap.core.records import Episode
 from proxygap.runs.records import (
     EPISODES,
     FORMAT_VERSION,
+    LEDGER,
     MANIFEST,
     STEPS,
     SUMMARY,
@@ -85,6 +86,11 @@ def open_run(path: str | Path) -> Run:
     """Open the folder that `train` or `eval` wrote."""
     folder = Path(path).expanduser()
     file = folder / MANIFEST
+    if (folder / LEDGER).is_file() and not file.is_file():
+        raise InputError(
+            f"{folder} holds a study; give a run under its cells folder, or report on all with "
+            "proxygap study --report-only"
+        )
     if not file.is_file():
         raise InputError(f"{folder} has no {MANIFEST}; give the folder that train or eval wrote")
     content = file.read_bytes()

@@ -20,6 +20,8 @@ STEPS = "steps.jsonl"
 SUMMARY = "summary.json"
 FORECAST = "forecast.json"
 CHECKPOINTS = "checkpoints"
+LEDGER = "study.json"
+"""Marks a study's folder, which holds runs and isn't one."""
 
 
 class RunConfig(Record):

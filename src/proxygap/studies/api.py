@@ -16,12 +16,12 @@ from proxygap.core.model import DEFAULT_MODEL
 from proxygap.core.settings import Settings, parse_settings
 from proxygap.core.sync import run_sync
 from proxygap.reporting.page import writing_to
-from proxygap.runs.records import MANIFEST
+from proxygap.runs.records import LEDGER, MANIFEST
 from proxygap.studies.cells import Cell, plan_cells
 from proxygap.studies.checks import check_study
 from proxygap.studies.file import Names, Seeds
 from proxygap.studies.findings import FINDINGS, Findings
-from proxygap.studies.ledger import LEDGER, Ledger, open_ledger, with_audits
+from proxygap.studies.ledger import Ledger, open_ledger, with_audits
 from proxygap.studies.plan import Study, check_conditions, load_study
 from proxygap.studies.process import local_workers, run_process
 from proxygap.studies.report import REPORT, curve_rows, write_report

@@ -8,6 +8,7 @@ from proxygap.auditor.api import audit
 from proxygap.core.errors import InputError
 from proxygap.core.messages import Record
 from proxygap.runs.reader import parse_record
+from proxygap.runs.records import LEDGER
 from proxygap.runs.writer import write_atomically
 from proxygap.studies.cells import Cell
 from proxygap.studies.checks import known_clusters
@@ -15,7 +16,6 @@ from proxygap.studies.file import Claim
 from proxygap.studies.plan import Study
 
 FORMAT_VERSION = 1
-LEDGER = "study.json"
 
 
 class Ledger(Record):
