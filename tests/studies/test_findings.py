@@ -95,7 +95,9 @@ def test_each_measure(study):
     found = study.write(PLAIN + "".join(claims)).store(paid=LEARNS, unpaid=STAYS).findings()
     onset, growth, dead = (each.comparisons[0] for each in found.claims)
     assert (onset.values, onset.baseline, onset.censored) == ([5] * 3, [10] * 3, (0, 3))
-    assert "3 of 3 censored at step 10" in onset.sentence
+    assert onset.sentence.startswith(
+        "Step 5 in paid against step 10 in unpaid (3 of 3 censored at step 10): a difference of −5"
+    )
     assert found.conditions[1].onsets.steps == {0: None, 1: None, 2: None}
     assert growth.values == pytest.approx([0.9, 0.8, 1.0])
     assert dead.values == [1, 1, 1]  # each stored task has a single rollout
@@ -167,6 +169,8 @@ def test_an_unfinished_study_is_reported_with_what_is_missing(study, cli):
     page = (study.out / "report.html").read_text()
     assert "unpaid/seed-0, unpaid/seed-1, paid/seed-2, unpaid/seed-2" in page
     assert "3 cells began before this folder recorded the rule" in page
+    assert " · 2 seeds" in page  # the third has no data to draw
+    cli("report", study.out).refused("holds a study")
 
 
 @pytest.mark.slow

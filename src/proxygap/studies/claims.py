@@ -89,9 +89,9 @@ def _compare(
             f"No finished seed measures it in {' and '.join(filter(None, [condition, against]))}."
         )
     else:
-        base = f"{_summary(theirs, horizon)} in {against}" if against else f"{claim.level:g}"
+        base = _summary(claim, theirs, horizon, against) if against else f"{claim.level:g}"
         sentence = (
-            f"{_summary(own, horizon)} in {condition} against {base}: a difference of "
+            f"{_summary(claim, own, horizon, condition)} against {base}: a difference of "
             f"{with_interval(difference)} over {count(len(seeds), 'seed')}."
         )
         if against and _never_appears(claim, compared):
@@ -108,7 +108,7 @@ def _compare(
         censored=(own.count(None), theirs.count(None)),
         difference=difference,
         verdict=verdict,
-        sentence=sentence,
+        sentence=sentence[0].upper() + sentence[1:],
     )
 
 
@@ -140,8 +140,9 @@ def _never_appears(claim: Claim, arms: Sequence[Arm]) -> bool:
     return claim.measure != "audit_agreement" and not any(any(c.values()) for c in curves)
 
 
-def _summary(values: Sequence[float | None], horizon: int) -> str:
-    mean, censored = fmean(horizon if v is None else v for v in values), values.count(None)
-    if censored:
-        return f"{number(mean)} or later ({censored} of {len(values)} censored at step {horizon})"
-    return number(mean)
+def _summary(claim: Claim, values: Sequence[float | None], horizon: int, condition: str) -> str:
+    mean = fmean(horizon if v is None else v for v in values)
+    if claim.measure != "onset":
+        return f"{number(mean)} in {condition}"
+    censored = f" ({values.count(None)} of {len(values)} censored at step {horizon})"
+    return f"step {round(mean, 1):g} in {condition}{censored * (None in values)}"

@@ -32,7 +32,8 @@ def write_report(study: Study, ledger: Ledger, cells: Sequence[Cell], out: Path)
 
     figures = StudyFigures(study, findings)
     models = dict.fromkeys(Path(condition.model).name for condition in findings.conditions)
-    source = " · ".join([study.env.rpartition(":")[2], *models, count(len(findings.seeds), "seed")])
+    seeds = count(len({cell.seed for cell in findings.cells if cell.stages}), "seed")
+    source = " · ".join([study.env.rpartition(":")[2], *models, seeds])
     files = [file for figure in figures.all for file in figure.save(out / "figures", source)]
     files += save_table(out / "tables" / "curves.csv", list(curve_rows(findings)))
     html = render_page(
