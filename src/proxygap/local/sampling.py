@@ -115,7 +115,7 @@ def _draw(
 def _quantiles(probs_BV: Tensor, uniforms: Sequence[float]) -> Tensor:
     """Finds a block of tokens, then one within it, since a running sum over all is slow."""
     rows, size = torch.arange(len(probs_BV)), math.gcd(probs_BV.shape[1], _BLOCK)
-    blocks = probs_BV.unflatten(1, (-1, size))
+    blocks = probs_BV.view(len(rows), -1, size)
     blocks_B, within_B = _locate(blocks.sum(-1), probs_BV.new_tensor([1 - u for u in uniforms]))
     return blocks_B * size + _locate(blocks[rows, blocks_B], within_B)[0]
 
