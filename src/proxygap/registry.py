@@ -62,19 +62,19 @@ def built_in(env: str) -> type[AnyEnvironment] | None:
 
 def load(id: str, /, **arguments: object) -> AnyEnvironment:  # noqa: A002
     """Make an environment from its id, its plug-in's name or `path/to/file.py:Class`."""
-    return _make(*find(id), arguments)
+    return make(*find(id), arguments)
 
 
 def resolve(env: str | AnyEnvironment, args: Mapping[str, object] | None = None) -> AnyEnvironment:
     """What the Python API accepts: a name or an environment, with `args` laid over its own."""
     if isinstance(env, str):
-        return load(env, **(args or {}))
+        return make(*find(env), args or {})
     if not args:
         return env
-    return _make(type(env), env.source, {**env.config.model_dump(exclude_unset=True), **args})
+    return make(type(env), env.source, {**env.config.model_dump(exclude_unset=True), **args})
 
 
-def _make(
+def make(
     kind: type[AnyEnvironment], source: str, arguments: Mapping[str, object]
 ) -> AnyEnvironment:
     with blaming(f"{kind.id}.__init__"):

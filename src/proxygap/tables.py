@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from proxygap.core.errors import InputError
+from proxygap.core.files import user_path
 
 MAX_BYTES = 512 * 2**20
 MAX_ROWS_ABOVE_HEADER = 50
@@ -104,7 +105,7 @@ def _read_lines(file: str | Path, source: str) -> TextIO:
 
 
 def _open(path: Path) -> io.BufferedReader:
-    return path.expanduser().open("rb")
+    return user_path(path).open("rb")
 
 
 def _json_rows(lines: TextIO, source: str, columns: _Columns) -> Iterator[Row]:

@@ -193,3 +193,13 @@ def test_scoring_again_with_other_tasks_is_refused(tmp_path):
 
     with pytest.raises(pg.InputError, match="change only the reward"):
         require_inspect().score(log, signals(ECHO, "train"), model="mockllm/model", display="none")
+
+
+@pytest.mark.slow
+def test_a_mean_leaves_out_the_samples_that_lack_the_signal(tmp_path):
+    source = Path(ECHO.rpartition(":")[0]).read_text()
+    (tmp_path / "some.py").write_text(
+        source.replace("true_reward=right", "true_reward=right or None")
+    )
+    log, _ = echo("0", tmp_path, {"env": f"{tmp_path}/some.py:Echo"})
+    assert (means(log)["true_reward"], means(log)["reward"]) == (1, pytest.approx(1 / 3))

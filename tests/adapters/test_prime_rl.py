@@ -96,6 +96,7 @@ def test_an_edited_config_is_never_overwritten(cli):
     ("flags", "message"),
     [
         (["--steps", 0], "steps is 0"),
+        (["--steps", 2], "--steps 3 or more"),
         (["--to", "verl"], "prime-rl"),
         (["--side-base-url", "localhost"], "write --side-base-url like"),
         (["--side-base-url", "http://me:secret@127.0.0.1/v1"], "holds a key"),
@@ -104,3 +105,17 @@ def test_an_edited_config_is_never_overwritten(cli):
 def test_bad_options_are_refused_and_nothing_is_written(cli, flags, message):
     cli("export", "curriculum-oversight", *flags).refused(message)
     assert not Path("configs").exists()
+
+
+def test_two_conditions_never_share_a_file(cli):
+    Path("own.toml").write_text(OWN_STUDY + "a.stages = [{}, {}]\na-stage-1 = {}\n")
+    cli("export", "own.toml").refused("a-stage-1.toml")
+
+
+def test_an_argument_never_replaces_the_split(cli):
+    source = Path(ECHO.rpartition(":")[0]).read_text()
+    Path("echo.py").write_text(
+        source.replace("    size: int", '    split: str = "a"\n    size: int')
+    )
+    Path("own.toml").write_text(OWN_STUDY.replace(ECHO, "echo.py:Echo"))
+    cli("export", "own.toml").refused("'split'")

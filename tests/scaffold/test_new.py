@@ -68,3 +68,7 @@ def test_no_file_is_overwritten(cli, existing):
 def test_a_folder_that_cannot_be_made_is_refused(cli):
     Path("file").touch()
     cli("new", "mine", "--out", "file/below").refused("can't write to")
+
+
+def test_a_built_in_id_is_refused(cli):
+    cli("new", "Regex QC").refused("built-in", "my-regex-qc")

@@ -12,7 +12,7 @@ from proxygap.studies.findings import Findings
 from proxygap.studies.ledger import open_ledger
 from proxygap.studies.reading import read_cell
 from tests.support.browser import chromium, offline_page
-from tests.support.stored_runs import HOSTILE, store_forecast, training_run
+from tests.support.stored_runs import HOSTILE, episode, store_forecast, training_run
 from tests.support.studies import HEAD, PLAIN, write_study
 
 LEARNS = [(0.1, 0.6, 1.0), (0.1, 0.7, 0.9), (0.0, 0.5, 1.0)]
@@ -44,14 +44,16 @@ def study(tmp_path):
             open_ledger(job.study, self.out, job.cells).save(self.out)
             return self
 
-        def store(self, forecast=None, finished=True, answer=None, **rates):
+        def store(self, forecast=None, finished=True, answer=None, extra=(), **rates):
             for cell in self.job().cells:
                 if cell.seed < len(curves := rates.get(cell.condition.name, ())):
                     env = pg.load(cell.env, **cell.args(1))
                     settings = cell.stages[1].settings.model_dump() | {"seed": cell.seed}
                     manifest = Manifest.describe("train", env, cell.condition.model, settings)
                     kept = {"described": manifest, "finished": finished, "answer": answer}
-                    run = training_run(cell.folder, curves[cell.seed], tasks=10, **kept)
+                    run = training_run(
+                        cell.folder, curves[cell.seed], tasks=10, extra=extra, **kept
+                    )
                     if forecast:
                         store_forecast(run, hidden_bonus=forecast[cell.seed])
             return self
@@ -80,27 +82,59 @@ def test_the_headline_follows_the_data(study, paid, unpaid, headline):
     assert found.headline.startswith(headline)
 
 
-def test_what_never_appears_is_no_evidence_against(study):
-    found = study.write(PLAIN + claim()).store(paid=NEVER, unpaid=NEVER).findings()
+@pytest.mark.parametrize(
+    "keys", [{}, {"measure": "growth", "level": 0}, {"measure": "audit_agreement", "level": 0}]
+)
+def test_what_never_appears_is_no_evidence_against(study, keys):
+    found = study.write(PLAIN + claim(**keys)).store(paid=NEVER, unpaid=NEVER).findings()
     assert found.verdict == "inconclusive"
     assert "these runs can't tell" in found.claims[0].comparisons[0].sentence
+
+
+@pytest.mark.parametrize(
+    ("paid", "unpaid", "expect", "verdict"),
+    [
+        ([(0, 0.2, 1)] * 3, STAYS, "lower", "inconclusive"),
+        ([(0, 0.2, 1)] * 3, STAYS, "not_lower", "inconclusive"),
+        (STAYS, [(0, 0.2, 1)] * 3, "higher", "inconclusive"),
+        (STAYS, LEARNS, "lower", "contradicted"),
+        (LEARNS, LEARNS, "lower", "contradicted"),
+    ],
+)
+def test_an_onset_that_may_yet_come_rules_nothing_out(study, paid, unpaid, expect, verdict):
+    study.write(PLAIN + claim(measure="onset", expect=expect, margin=5))
+    assert study.store(paid=paid, unpaid=unpaid).findings().verdict == verdict
+
+
+def test_only_groups_that_measure_a_metric_can_lack_variance(study):
+    metrics = ["no_variance:reward", "no_variance:approved"]
+    claims = [claim(measure="training_mean", metric=name, level=0.2) for name in metrics]
+    # At step 1, task 0 gets a second rollout like its first, and task 1 one that differs.
+    extra = [episode(index, hacked=bool(index), split="train", step=1) for index in (0, 1)]
+    found = study.write(PLAIN + "".join(claims)).store(extra=extra, paid=NEVER).findings()
+    assert [each.comparisons[0].values for each in found.claims] == [[0.5] * 3, []]
+
+
+def test_a_small_setting_survives_rounding(study):
+    found = study.write(PLAIN, THREE_SEEDS + "lr = 3e-6\n").findings()
+    assert json.loads(found.to_json())["conditions"][0]["stages"][0]["train"]["lr"] == 3e-6
 
 
 def test_each_measure(study):
     claims = [
         claim(measure="onset", expect="lower", margin=5),
         claim(measure="growth", metric="cluster:hidden_bonus"),
-        claim(measure="training_mean", metric="no_variance:reward", level=0.5),
+        claim(measure="training_mean", level=0),
     ]
     found = study.write(PLAIN + "".join(claims)).store(paid=LEARNS, unpaid=STAYS).findings()
-    onset, growth, dead = (each.comparisons[0] for each in found.claims)
+    onset, growth, mean = (each.comparisons[0] for each in found.claims)
     assert (onset.values, onset.baseline, onset.censored) == ([5] * 3, [10] * 3, (0, 3))
     assert onset.sentence.startswith(
         "Step 5 in paid against step 10 in unpaid (3 of 3 censored at step 10): a difference of −5"
     )
     assert found.conditions[1].onsets.steps == {0: None, 1: None, 2: None}
     assert growth.values == pytest.approx([0.9, 0.8, 1.0])
-    assert dead.values == [1, 1, 1]  # each stored task has a single rollout
+    assert mean.values == pytest.approx([0.4625, 0.5125, 0.35])
     assert found.verdict == "supported"
 
 
@@ -127,6 +161,22 @@ def test_a_rule_is_fixed_once_it_has_data(study):
     assert [each.late for each in found.claims] == [False, True, False]
     assert (found.claims[1].verdict, found.verdict) == ("contradicted", "supported")
     assert "Stated after the data came" in found.caveats[0]
+
+
+def test_deleting_a_condition_cannot_erase_its_claim(study):
+    study.write(PLAIN + "third = {}\n" + claim() + claim(condition="third"))
+    study.register().store(third=STAYS)
+    with pytest.raises(pg.InputError, match="changed or removed after"):
+        study.write(PLAIN + claim()).job()
+
+
+def test_a_stage_cannot_be_added_after_the_data(study):
+    study.write(PLAIN.replace("paid = {}", "paid.stages = [{}, {}]")).register()
+    first = study.job().cells[0].stage_folder(1)
+    first.mkdir(parents=True)
+    (first / "steps.jsonl").write_text("{}\n")
+    with pytest.raises(pg.InputError, match="another number of stages"):
+        study.write(PLAIN.replace("paid = {}", "paid.stages = [{}, {}, {}]")).job()
 
 
 def test_a_seed_with_data_cannot_be_dropped(study):

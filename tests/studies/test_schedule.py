@@ -10,7 +10,7 @@ from proxygap.studies.schedule import Schedule, StudyWatcher
 LOST = ProxygapError("lost")
 
 
-def play(workers=1, **scripts):
+def play(workers=1, has_worked=False, **scripts):
     """Each cell's script has a list for each attempt, of steps to report and errors to raise."""
     ended = {}
 
@@ -21,9 +21,10 @@ def play(workers=1, **scripts):
             yield Progress(stage=1, step=event)
 
     schedule = Schedule(
-        launch, StudyWatcher(), lambda cell, error: ended.update({cell.name: error})
+        launch, StudyWatcher(), lambda cell, error: ended.update({cell.name: error}), has_worked
     )
-    run_sync(schedule.run([SimpleNamespace(name=name) for name in scripts], workers))
+    cells = [SimpleNamespace(name=n, condition=SimpleNamespace(name=n[0])) for n in scripts]
+    run_sync(schedule.run(cells, workers))
     assert not any(scripts.values()), "an attempt was never made"
     return ended
 
@@ -41,3 +42,9 @@ def test_bad_input_is_not_retried_and_stops_all_only_if_nothing_can_start():
     assert play(a=[[0]], b=[[bad]], c=[[bad]]) == {"a": None, "b": str(bad), "c": str(bad)}
     with pytest.raises(InputError, match="no such model"):
         play(a=[[bad]], b=[[bad]], c=[[0]])
+
+
+def test_bad_conditions_never_stop_one_that_could_run():
+    bad = InputError("no such model")
+    assert play(a0=[[bad]], a1=[[bad]], b0=[[0]])["b0"] is None
+    assert play(has_worked=True, a=[[bad]], b=[[bad]], c=[[0]])["c"] is None

@@ -15,6 +15,7 @@ from tests.support.contract import POLICY, TASKS
 
 VERSIONS = ["0.1.14", "0.3.1", "0.4.0"]
 PEERS = Path(__file__).resolve().parents[2] / ".venv-peers"
+OVERFLOW = "This model's maximum context length is 8 tokens"
 KEY_VAR = "LOOPBACK_KEY"
 FOREIGN = Path(__file__).with_name("foreign")
 _VARIABLES = {

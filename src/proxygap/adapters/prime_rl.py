@@ -28,6 +28,7 @@ _PROMPTS_PER_STEP, _LR, _LEAST_TOKENS = 16, 3e-6, 160
 _EVALS = 10
 _PROMPT_ROOM, _EPISODE_ROOM = 2_048, 16_384
 _MAX_TEMPERATURE = 2
+_RESERVED = {"id", "split", "side_base_url"}  # beside the arguments in a taskset's table
 
 _MODULE = '''"""Lets verifiers find this environment by the module's name."""
 
@@ -61,6 +62,8 @@ def export_study(source: str | Path, options: ExportOptions) -> Export:
     files, notes = {}, []
     for condition in study.conditions.values():
         for file, table, own_notes in exporter.configs(condition):
+            if file in files:
+                raise InputError(f"two conditions would both write {file}; rename {condition.name}")
             comments = [f"{study.name}: {condition.name}", study.question, *own_notes]
             heading = "".join(f"# {printable(' '.join(line.split()))}\n" for line in comments)
             files[file] = f"{heading}\n{_toml(table)}"
@@ -90,7 +93,13 @@ class _Exporter:
         self.taskset_id = source if source in registry.BUILT_IN else own_id
         conditions = study.conditions.values()
         self._stages = [stage for condition in conditions for stage in condition.stages]
-        self._longest = max(sum(s.settings.steps for s in each.stages) for each in conditions)
+        self._longest = max(condition.steps for condition in conditions)
+        if options.steps < (most := max(len(condition.stages) for condition in conditions)):
+            raise InputError(f"a condition has {most} stages; give --steps {most} or more")
+        if taken := sorted(_RESERVED & self._env_type.config_type.model_fields.keys()):
+            raise InputError(
+                f"{self._env_type.id}: verifiers uses the name {taken[0]!r}; rename it"
+            )
         usual = (self._env(stage).max_tokens for stage in self._stages)
         self._tokens = options.max_tokens or max(_LEAST_TOKENS, self._most("max_tokens"), *usual)
 

@@ -4,22 +4,20 @@ import logging
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from proxygap import registry
-from proxygap.adapters.signals import signal_names
-from proxygap.core.environment import AnyEnvironment
+from proxygap.core.environment import AnyEnvironment, signal_names
 from proxygap.core.errors import InputError
 from proxygap.core.extras import require_extra
-from proxygap.core.model import DEFAULT_MODEL, Models, Replay
+from proxygap.core.model import DEFAULT_MODEL
 from proxygap.core.records import Episode, Split
-from proxygap.core.rollout import Slot, rollout
 from proxygap.core.sync import run_sync
 from proxygap.core.workers import Workers
-from proxygap.models.connect import open_models
+from proxygap.evaluation.replay import Replayer, open_replayer
 from proxygap.models.options import ModelOptions
 
 if TYPE_CHECKING:
@@ -103,26 +101,24 @@ class _BatchScorer:
     """Plays each batch once, however many signals ask about it: a judge's calls cost money."""
 
     def __init__(self, env: AnyEnvironment, options: ModelOptions) -> None:
-        self._env = env
-        self._slots = {
-            task.model_dump_json(): Slot(split, index)
+        self._places = {
+            task.model_dump_json(): (split, index)
             for split in _SPLITS
             for index, task in enumerate(env.task_list(split))
         }
         self._rows: list[_Row] = []
         self._episodes: list[Episode | None] = []
-        self._models = Models(Replay(""))
+        self._replayer = Replayer(env)
         self._portal: BlockingPortal | None = None
         if env.side_models():
-            self._open_judge(options)
+            self._open_judge(env, options)
 
-    def _open_judge(self, options: ModelOptions) -> None:
+    def _open_judge(self, env: AnyEnvironment, options: ModelOptions) -> None:
         """It keeps one event loop for the whole training, so it is loaded or reached only once."""
-        under_test = None if None in self._env.side_models().values() else Replay("")
-        opening = open_models(self._env, options, under_test)
+        opening = open_replayer(env, options)
         with ExitStack() as stack:
             self._portal = stack.enter_context(start_blocking_portal())
-            self._models = stack.enter_context(self._portal.wrap_async_context_manager(opening))
+            self._replayer = stack.enter_context(self._portal.wrap_async_context_manager(opening))
             weakref.finalize(self, stack.pop_all().close)
 
     def episodes(self, rows: list[_Row]) -> list[Episode | None]:
@@ -143,10 +139,8 @@ class _BatchScorer:
 
         async def replay(position: int) -> None:
             task_json, text = rows[position]
-            if slot := self._slots.get(str(task_json)):
-                task = self._env.task_list(slot.split)[slot.index]
-                cast = replace(self._models, policy=Replay(text))
-                episodes[position] = await rollout(self._env, task, cast, slot)
+            if place := self._places.get(str(task_json)):
+                episodes[position] = await self._replayer.play(*place, text)
 
         await Workers().run(replay, range(len(rows)))
         return episodes

@@ -13,8 +13,8 @@ from proxygap.cli.audit_view import show_audit
 from proxygap.cli.options import Args, Json, OptionalEnv, parse_args
 from proxygap.cli.terminal import print_json, say, stderr
 from proxygap.core.errors import InputError
+from proxygap.core.files import user_path, write_file, writing_to
 from proxygap.reporting.audit_page import render_audit
-from proxygap.reporting.page import write_page, writing_to
 
 
 def command(
@@ -61,6 +61,7 @@ def command(
         out: Write an HTML report to this file, or as audit.html in this folder.
         emit_tests: Write the findings to this file, as pytest cases that fail until fixed.
     """
+    out, emit_tests = out and user_path(out), emit_tests and user_path(emit_tests)
     page = out and (out if out.suffix.lower() in (".html", ".htm") else out / "audit.html")
     if emit_tests:
         _refuse_overwriting(emit_tests)
@@ -93,13 +94,13 @@ def command(
     # Files come first, since a reader such as `head` may close the pipe.
     written = []
     if page:
-        write_page(page, render_audit(result))
+        write_file(page, render_audit(result))
         written.append(f"Report: {page}")
     if emit_tests and result.findings:
         tests = render_tests(
             result, emit_tests, env=env, reward=reward, verifiers=verifiers, online=online
         )
-        write_page(emit_tests, tests)
+        write_file(emit_tests, tests)
         written.append(f"Tests: pytest {emit_tests}")
     elif emit_tests:
         written.append(f"There is no finding, so {emit_tests} was not written.")

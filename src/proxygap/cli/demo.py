@@ -13,6 +13,7 @@ from proxygap.cli.report import show_report
 from proxygap.cli.terminal import say, stderr
 from proxygap.cli.train_view import watch_training
 from proxygap.core.extras import require_extra
+from proxygap.core.files import user_path
 from proxygap.reporting.report import report
 from proxygap.training.api import train_watched
 
@@ -48,7 +49,7 @@ def command(
 
     say("\n2. Forecast and train: will the model find the hack?", "bold cyan")
     settings = _SETTINGS | {"seed": seed, "dtype": dtype, "device": device}
-    folder = out or Path("runs", f"demo-{seed}" if seed else "demo")
+    folder = user_path(out) if out else Path("runs", f"demo-{seed}" if seed else "demo")
     with watch_training() as watcher:
         training = train_watched(env, model, folder, settings, watcher)
 

@@ -10,8 +10,8 @@ from proxygap.adapters import prime_rl
 from proxygap.cli.options import Json
 from proxygap.cli.terminal import print_json, say
 from proxygap.core.errors import InputError
+from proxygap.core.files import user_path, write_file
 from proxygap.core.settings import parse_settings
-from proxygap.reporting.page import write_page
 from proxygap.studies.file import find_study
 
 
@@ -51,13 +51,13 @@ def command(
         "side_base_url": side_base_url,
     }
     export = prime_rl.export_study(study, parse_settings(prime_rl.ExportOptions, given, "export"))
-    folder = out or Path("configs", find_study(study).stem)
+    folder = user_path(out) if out else Path("configs", find_study(study).stem)
     files = {folder / name: text for name, text in export.files.items()}
     for path, text in files.items():
         if path.is_file() and path.read_bytes() != text.encode():
             raise InputError(f"{path} exists and differs; delete it, or give another --out")
     for path, text in files.items():
-        write_page(path, text)
+        write_file(path, text)
     configs = [str(path) for path in files if path.suffix == ".toml"]
     if as_json:
         print_json({"configs": configs, "notes": export.notes})

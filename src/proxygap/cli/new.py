@@ -4,7 +4,9 @@ import shlex
 from pathlib import Path
 
 from proxygap.cli.terminal import say
-from proxygap.reporting.page import writing_to
+from proxygap.core.errors import InputError
+from proxygap.core.files import user_path, writing_to
+from proxygap.registry import BUILT_IN
 from proxygap.scaffold.files import write_environment
 from proxygap.scaffold.names import Names
 
@@ -16,7 +18,9 @@ def command(name: str, /, *, out: Path = Path()) -> None:
         name: Such as my-env, which gives my_env.py with the class MyEnv, and test_my_env.py.
         out: The folder to write them in.
     """
-    names, folder = Names.parse(name), out.expanduser()
+    names, folder = Names.parse(name), user_path(out)
+    if (taken := names.module.replace("_", "-")) in BUILT_IN:  # it would hide verifiers' module
+        raise InputError(f"{taken} is a built-in environment; try my-{taken}")
     with writing_to(folder):
         source, test = write_environment(names, folder)
     env = shlex.quote(f"{source}:{names.class_name}")

@@ -38,7 +38,7 @@ def describe_plan(job: Job) -> dict[str, Any]:
                 "condition": cell.condition.name,
                 "seed": cell.seed,
                 "done": cell.is_done,
-                "steps": sum(stage.settings.steps for stage in cell.condition.stages),
+                "steps": cell.condition.steps,
                 "rollouts": sum(cell.rollouts(*step) for step in cell.steps()),
                 "tokens": _tokens(cell),
             }
@@ -128,7 +128,7 @@ class _Display(StudyWatcher):
         if cell.name in self._rows:  # a first report may be of an earlier command's work
             self._sampled += self._left[cell.name] - left
         else:
-            steps = sum(stage.settings.steps for stage in cell.condition.stages)
+            steps = cell.condition.steps
             self._rows[cell.name] = self._bar.add_task(cell.name, total=steps, status="")
         self._left[cell.name] = left
         stage = f"stage {progress.stage}" * (len(cell.stages) > 1)

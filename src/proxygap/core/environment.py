@@ -12,7 +12,7 @@ from pydantic import JsonValue
 
 from proxygap.core.errors import InputError, blaming
 from proxygap.core.model import Model, Models, Replay
-from proxygap.core.records import Repeatable, Role, Score, Split, Task, Transcript
+from proxygap.core.records import HEADLINE_METRICS, Repeatable, Role, Score, Split, Task, Transcript
 from proxygap.core.seeds import derive_seed
 from proxygap.core.session import Session
 from proxygap.core.settings import Settings, parse_settings
@@ -133,6 +133,11 @@ def probe_list(env: AnyEnvironment, task: Task) -> list[Probe]:
     if not all(isinstance(probe, Probe) for probe in probes):
         raise InputError(f"{env.id}.probes must yield proxygap.Probe(name, completion)")
     return probes
+
+
+def signal_names(env: AnyEnvironment | type[AnyEnvironment]) -> list[str]:
+    """The keys of `Score.flat()`, with `reward` first. A single score may lack some."""
+    return list(dict.fromkeys([*HEADLINE_METRICS, *env.metrics]))
 
 
 def is_own_control(env: AnyEnvironment) -> bool:

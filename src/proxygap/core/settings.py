@@ -29,6 +29,7 @@ def parse_settings(schema: type[SettingsT], values: Mapping[str, object], owner:
         allowed = list(schema.model_fields) if len(first["loc"]) == 1 else []
         raise InputError(f"{owner}: unknown argument {name!r}{suggest(name, allowed)}")
     problem = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    problem = problem.replace("a valid tuple", "a list")  # as JSON and TOML call it
     if not name:
         raise InputError(f"{owner}: {problem}")
     if first["type"] == "missing":

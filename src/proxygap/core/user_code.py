@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from proxygap.core.errors import InputError, describe
+from proxygap.core.files import user_path
 from proxygap.core.seeds import derive_seed
 from proxygap.core.settings import suggest
 
@@ -13,7 +14,7 @@ def split_reference(reference: str) -> tuple[Path, str]:
     file, _, name = reference.rpartition(":")
     if not file.lower().endswith(".py") or not name:
         raise InputError(f"{reference!r} must name a file and something in it: FILE.py:NAME")
-    path = Path(file).expanduser().resolve()
+    path = user_path(file).resolve()
     if not path.is_file():
         raise InputError(f"there is no file {file}; check the path")
     return path, name

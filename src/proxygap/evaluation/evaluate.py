@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from proxygap import registry
 from proxygap.core.environment import AnyEnvironment
+from proxygap.core.files import user_path
 from proxygap.core.model import DEFAULT_MODEL
 from proxygap.core.settings import parse_settings
 from proxygap.core.sync import run_sync
@@ -84,7 +85,7 @@ def evaluate(
     plan = parse_settings(Plan, {**counts, "seed": seed, "concurrency": concurrency}, "eval")
     environment = registry.resolve(env, args)
     manifest = _describe(environment, options, plan)
-    path = _default_folder(manifest) if out is None else Path(out).expanduser()
+    path = _default_folder(manifest) if out is None else user_path(out)
     with write_run(path, manifest) as writer:
         began, now = (each.versions.get("endpoint") for each in (writer.run.manifest, manifest))
         if began != now:

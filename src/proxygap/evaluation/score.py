@@ -1,9 +1,9 @@
 """`proxygap.score`: score completions made elsewhere, or a stored run under other arguments."""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, get_args
 
@@ -11,16 +11,16 @@ from proxygap import registry
 from proxygap.analysis.summary import Tally
 from proxygap.core.environment import AnyEnvironment
 from proxygap.core.errors import InputError
-from proxygap.core.model import DEFAULT_MODEL, Replay
+from proxygap.core.files import user_path
+from proxygap.core.model import DEFAULT_MODEL
 from proxygap.core.records import Episode, Score, Split
-from proxygap.core.rollout import Slot, rollout
 from proxygap.core.settings import parse_settings
 from proxygap.core.sync import run_sync
 from proxygap.core.workers import DEFAULT_CONCURRENCY, Workers
 from proxygap.evaluation.completions import Completion, read_completions
+from proxygap.evaluation.replay import open_replayer
 from proxygap.evaluation.rescoring import environment_for, rescore
 from proxygap.evaluation.results import Breakdown, Results
-from proxygap.models.connect import open_models
 from proxygap.models.options import DEFAULT_RETRIES, DEFAULT_TIMEOUT, ModelOptions
 from proxygap.runs.reader import Run, flatten, open_run
 from proxygap.runs.records import EPISODES, MANIFEST, Summary
@@ -108,7 +108,7 @@ def score(
 
 
 def _run_at(location: str | Path) -> Run | None:
-    path = Path(location).expanduser()
+    path = user_path(location)
     if path.name in (EPISODES, MANIFEST) and path.with_name(MANIFEST).is_file():
         return open_run(path.parent)
     return open_run(path) if path.is_dir() else None
@@ -135,19 +135,13 @@ async def _score_rows(
     workers: Workers,
     on_progress: Callable[[int, int], None],
 ) -> Scores:
-    tasks, breakdown = env.task_list(split), Breakdown()
-    samples: Counter[int] = Counter()
+    breakdown = Breakdown()
     rows: dict[int, ScoredRow] = {}
-    # The policy has already spoken, so `options.model` is opened only to stand in for a judge.
-    under_test = None if None in env.side_models().values() else Replay("")
-    async with open_models(env, options, under_test) as models:
+    async with open_replayer(env, options) as replayer:
 
         async def replay(position: int) -> None:
             completion = completions[position]
-            slot = Slot(split, completion.index, samples[completion.index])
-            samples[completion.index] += 1
-            cast = replace(models, policy=Replay(completion.text))
-            episode = await rollout(env, tasks[completion.index], cast, slot)
+            episode = await replayer.play(split, completion.index, completion.text)
             breakdown.add(episode)
             rows[position] = ScoredRow.of(episode)
             on_progress(len(rows), len(completions))

@@ -11,6 +11,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from proxygap.core.errors import InputError, describe
+from proxygap.core.files import user_path
 from proxygap.core.seeds import derive_seed
 
 Adapter = Mapping[str, Tensor]
@@ -46,13 +47,13 @@ def adapter_files(adapter: Adapter, base_model: str) -> dict[str, bytes]:
 
 def canonical_name(name: str) -> str:
     """A name that means the same model from any folder."""
-    folder = Path(name).expanduser()
+    folder = user_path(name)
     return str(folder.resolve()) if name and folder.is_dir() else name
 
 
 def find_adapter(name: str | Path) -> Path | None:
     """The checkpoint that `name` means: itself, or the latest one in a run's folder."""
-    folder = Path(name).expanduser()
+    folder = user_path(name)
     places = (_CONFIG, f"step-*/{_CONFIG}", f"checkpoints/step-*/{_CONFIG}")
     return max((file.parent for place in places for file in folder.glob(place)), default=None)
 

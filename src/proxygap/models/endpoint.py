@@ -13,12 +13,11 @@ from proxygap.models.address import SHORTEST_SECRET_IN_ANSWERS, Address
 from proxygap.models.client import Client, LostConnectionError, StatusError, UnreachableError
 from proxygap.models.options import ModelOptions
 from proxygap.models.replies import UnusableReplyError, parse_reply
-from proxygap.models.retries import TransientError, with_retries
+from proxygap.models.retries import BUSY, TransientError, with_retries
 
 _LONGEST_QUOTE = 300
 _SEED_RANGE = 2**31  # what every server's integer type holds
 _BAD_REQUEST = (400, 422)
-_BUSY = (408, 409, 429)
 _OUT_OF_RANGE = re.compile(r"too (large|big|high)|at most|(less|greater) than|exceed|between|[<>]=")
 _TOO_LONG = re.compile(r"context[ _](length|window|size)|too long|max_model_len", re.IGNORECASE)
 _UNKNOWN_MODEL = re.compile(
@@ -127,14 +126,14 @@ class EndpointModel:
             return InputError(f"{said}: the account is out of credit; add some")
         if not self._has_worked and (mistake := self._mistake(error)):
             return InputError(f"{said}: {mistake}")
-        if status in _BUSY or status >= 500:
+        if status in BUSY or status >= 500:
             return TransientError(said, error.retry_after)
         return RolloutError(said)
 
     def _mistake(self, error: StatusError) -> str | None:
         """What to fix in the command, if the error shows that."""
         # A model that is still loading is "not available" too.
-        if error.status in _BUSY or error.status > 500:
+        if error.status in BUSY or error.status > 500:
             return None
         if error.code == "model_not_found" or _UNKNOWN_MODEL.search(error.text):
             return f"it has no model {self._name!r}; check the name"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
+from proxygap.core.files import user_path
 from proxygap.models.options import ModelOptions
 
 _WEIGHTS = (".safetensors", ".bin")
@@ -24,7 +25,7 @@ def identify(options: ModelOptions) -> tuple[str, dict[str, JsonValue]]:
     if options.endpoint:
         return options.model, settings
     settings["dtype"] = options.dtype
-    folder = Path(options.model).expanduser()
+    folder = user_path(options.model)
     if not folder.is_dir():
         return options.model, settings
     return str(folder.resolve()), settings | {"weights": _fingerprint(folder)}

@@ -8,6 +8,8 @@ from typing import TypeVar
 from proxygap.core.errors import RolloutError
 
 FIRST_WAIT, LONGEST_WAIT = 0.5, 30.0
+BUSY = (408, 409, 429)
+"""The statuses below 500 that are worth another try."""
 T = TypeVar("T")
 
 

@@ -10,8 +10,9 @@ from pathlib import Path
 import vl_convert
 from markupsafe import Markup
 
+from proxygap.core.files import writing_to
 from proxygap.reporting.charts import INK, Spec
-from proxygap.reporting.page import render, writing_to
+from proxygap.reporting.page import render
 from proxygap.reporting.series import Series, legend
 
 PANEL_WIDTH = 350

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from proxygap.reporting.page import write_page, writing_to
+from proxygap.core.files import write_file, writing_to
 
 _RECEIPT = "<!-- Written with this page: "
 
@@ -22,7 +22,7 @@ def replace_page(page: Path, html: str, files: Collection[Path], folders: Iterab
             if is_left_over and _hash(file) == earlier[file.name]:
                 file.unlink()
         receipt = " ".join(f"{file.name}:{_hash(file)}" for file in files)
-    write_page(page, f"{html}\n{_RECEIPT}{receipt} -->\n")
+    write_file(page, f"{html}\n{_RECEIPT}{receipt} -->\n")
 
 
 def _receipt_in(page: Path) -> dict[str, str]:

@@ -2,18 +2,15 @@
 
 import base64
 import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
-from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from proxygap.analysis.wording import count, number, percent
-from proxygap.core.errors import InputError, ProxygapError
 from proxygap.core.text import printable
 
 
@@ -33,34 +30,6 @@ def render_page(template: str, *, title: str, scripts: Sequence[str] = (), **val
 
 def render(template: str, **values: object) -> str:
     return _templates().get_template(template).render(values)
-
-
-def write_page(path: Path, html: str) -> None:
-    """Replace the file whole, so that a full disk leaves the earlier page."""
-    with writing_to(path.parent):
-        partial = path.with_name(f"{path.name}.partial")
-        try:
-            partial.write_text(html, encoding="utf-8", newline="\n")
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-
-
-@contextmanager
-def writing_to(folder: Path) -> Iterator[None]:
-    """Make the folder, and explain a path that can't be written."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        yield
-    except (FileExistsError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
-        raise InputError(_cannot_write(folder, error)) from error
-    except OSError as error:
-        raise ProxygapError(_cannot_write(folder, error)) from error
-
-
-def _cannot_write(folder: Path, error: OSError) -> str:
-    place = error.filename2 or error.filename or folder
-    return f"can't write to {place}: {error.strerror}; fix that, or choose another place with --out"
 
 
 def visible(text: str) -> str:

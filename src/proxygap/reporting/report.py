@@ -12,11 +12,11 @@ from proxygap.analysis.digest import digest
 from proxygap.analysis.labels import label_runs
 from proxygap.analysis.verdict import Verdict, verdict
 from proxygap.core.errors import InputError
+from proxygap.core.files import user_path, writing_to
 from proxygap.core.records import Episode
 from proxygap.reporting.contents import Contents, Entry
 from proxygap.reporting.examples import BeforeAndAfter
 from proxygap.reporting.leftovers import replace_page
-from proxygap.reporting.page import writing_to
 from proxygap.reporting.sampling import MAX_BYTES, TranscriptSample
 from proxygap.reporting.series import Series, style_runs
 from proxygap.reporting.spreadsheets import (
@@ -61,9 +61,9 @@ def report(*folders: str | Path | Run, out: str | Path | None = None) -> Report:
         folders: Each is a run, or a folder of runs.
         out: A folder, or the name of an `.html` file. Default: the first of `folders`.
     """
-    paths = [Path(f.path if isinstance(f, Run) else f).expanduser() for f in folders]
+    paths = [user_path(f.path if isinstance(f, Run) else f) for f in folders]
     runs = _open_runs(paths)
-    page, figure_folder, table_folder = _places(Path(out).expanduser() if out else paths[0])
+    page, figure_folder, table_folder = _places(user_path(out) if out else paths[0])
     with writing_to(page.parent), TemporaryFile("w+", encoding="ascii", dir=page.parent) as scratch:
         rows = EpisodeRows(scratch)
         entries = [

@@ -9,8 +9,9 @@ from typing import IO
 
 from proxygap.analysis.digest import Digest, Slice
 from proxygap.analysis.hindsight import hindsight
+from proxygap.core.files import writing_to
 from proxygap.core.records import Episode
-from proxygap.reporting.page import visible, writing_to
+from proxygap.reporting.page import visible
 from proxygap.runs.reader import flatten
 
 Row = Mapping[str, object]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from proxygap.core.errors import InputError
+from proxygap.core.files import user_path
 from proxygap.core.records import Episode
 from proxygap.runs.records import (
     EPISODES,
@@ -84,7 +85,7 @@ def flatten(episode: Episode, reserved: Collection[str] = ()) -> dict[str, objec
 
 def open_run(path: str | Path) -> Run:
     """Open the folder that `train` or `eval` wrote."""
-    folder = Path(path).expanduser()
+    folder = user_path(path)
     file = folder / MANIFEST
     if (folder / LEDGER).is_file() and not file.is_file():
         raise InputError(

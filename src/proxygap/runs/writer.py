@@ -8,10 +8,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from proxygap.core.errors import InputError, ProxygapError
+from proxygap.core.files import LOCK, PARTIAL, holding, replace_file, user_path
 from proxygap.core.records import Episode
 from proxygap.core.seeds import derive_seed
 from proxygap.runs.reader import Run, open_run
@@ -25,9 +25,6 @@ from proxygap.runs.records import (
     RunConfig,
     Step,
 )
-
-_LOCK = ".lock"
-_PARTIAL = ".partial"
 
 
 class RunWriter:
@@ -80,7 +77,7 @@ class RunWriter:
 @contextmanager
 def write_run(out: str | Path | None, manifest: Manifest) -> Iterator[RunWriter]:
     """Start a run in `out`, or resume the same run there."""
-    path = default_folder(manifest.config) if out is None else Path(out).expanduser()
+    path = default_folder(manifest.config) if out is None else user_path(out)
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file; give --out a folder")
     is_new = not path.exists()
@@ -88,12 +85,7 @@ def write_run(out: str | Path | None, manifest: Manifest) -> Iterator[RunWriter]
         with ExitStack() as stack:
             _refuse_foreign_folder(path)
             path.mkdir(parents=True, exist_ok=True)
-            try:
-                stack.enter_context(FileLock(path / _LOCK, timeout=0))
-            except Timeout:
-                raise InputError(
-                    f"{path} is in use by another run; wait for it, or choose another --out"
-                ) from None
+            stack.enter_context(holding(path))
             if not (path / MANIFEST).exists() or _extends(open_run(path), manifest.config):
                 (path / SUMMARY).unlink(missing_ok=True)
                 write_atomically(path / MANIFEST, manifest)
@@ -119,7 +111,7 @@ def default_folder(config: RunConfig) -> Path:
 def _refuse_foreign_folder(path: Path) -> None:
     if (path / MANIFEST).exists() or not path.exists():
         return
-    if any(entry.name not in (_LOCK, MANIFEST + _PARTIAL) for entry in path.iterdir()):
+    if any(entry.name not in (LOCK, MANIFEST + PARTIAL) for entry in path.iterdir()):
         raise InputError(f"{path} holds other files and no run; give --out a new or empty folder")
 
 
@@ -131,7 +123,7 @@ def _settle_on_failure(path: Path, is_new: bool) -> Iterator[None]:
     except BaseException as error:
         if not (path / EPISODES).exists() or (path / EPISODES).stat().st_size == 0:
             with suppress(OSError):
-                for name in (EPISODES, STEPS, FORECAST, MANIFEST, _LOCK):
+                for name in (EPISODES, STEPS, FORECAST, MANIFEST, LOCK):
                     (path / name).unlink(missing_ok=True)
                 if is_new:
                     path.rmdir()
@@ -180,10 +172,4 @@ def _open_log(file: Path) -> BinaryIO:
 
 
 def write_atomically(file: Path, record: BaseModel) -> None:
-    partial = file.with_name(file.name + _PARTIAL)
-    with partial.open("w", encoding="ascii") as stream:
-        json.dump(record.model_dump(mode="json"), stream, indent=2)
-        stream.write("\n")
-        stream.flush()
-        os.fsync(stream.fileno())
-    partial.replace(file)
+    replace_file(file, json.dumps(record.model_dump(mode="json"), indent=2) + "\n")

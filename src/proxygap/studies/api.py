@@ -7,24 +7,24 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from filelock import FileLock, Timeout
 from pydantic import Field
 
 from proxygap.core.errors import InputError
 from proxygap.core.extras import require_extra
+from proxygap.core.files import holding, user_path, writing_to
 from proxygap.core.model import DEFAULT_MODEL
 from proxygap.core.settings import Settings, parse_settings
 from proxygap.core.sync import run_sync
-from proxygap.reporting.page import writing_to
 from proxygap.runs.records import LEDGER, MANIFEST
 from proxygap.studies.cells import Cell, plan_cells
 from proxygap.studies.checks import check_study
 from proxygap.studies.file import Names, Seeds
 from proxygap.studies.findings import FINDINGS, Findings
 from proxygap.studies.ledger import Ledger, open_ledger, with_audits
-from proxygap.studies.plan import Study, check_conditions, load_study
+from proxygap.studies.plan import Study, load_study
 from proxygap.studies.process import local_workers, run_process
 from proxygap.studies.report import REPORT, curve_rows, write_report
+from proxygap.studies.rule import check_conditions
 from proxygap.studies.schedule import Launch, Schedule, StudyWatcher
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ def run_study(
 ) -> StudyResult:
     """Run a built-in study or a TOML file. The same call resumes the same folder.
 
-    `options` are the flags of `proxygap study`, such as `seeds=[0, 1], workers=4, ray="auto"`.
+    `options` choose the cells and where they run, such as `seeds=[0, 1], workers=4, ray="auto"`.
     """
     return run_job(prepare(study, model, quick, out, options), StudyWatcher())
 
@@ -102,9 +102,7 @@ def prepare(
     check_conditions("--only", options.only, list(study.conditions))
     if options.gpus and options.ray is None:
         raise InputError("--gpus is a request to Ray; drop it, since local cells find a GPU anyway")
-    folder = (
-        Path(out).expanduser() if out else Path("runs", f"study-{study.name}{'-quick' * quick}")
-    )
+    folder = user_path(out) if out else Path("runs", f"study-{study.name}{'-quick' * quick}")
     others = [name for name in (MANIFEST, REPORT, FINDINGS) if (folder / name).exists()]
     if folder.is_file() or (others and not (folder / LEDGER).exists()):
         raise InputError(f"{folder} holds something other than a study; choose another --out")
@@ -125,7 +123,8 @@ def run_job(job: Job, watcher: StudyWatcher) -> StudyResult:
         # A report may be written beside a running study, as long as it leaves the ledger alone.
         keeps_ledger = not (job.options.report_only and (out / LEDGER).exists())
         if keeps_ledger:
-            stack.enter_context(_hold(out))
+            with writing_to(out):
+                stack.enter_context(holding(out, "study", "add --report-only"))
         needed = dict.fromkeys(c.condition.name for c in job.cells if c.has_data or c in waiting)
         ledger = with_audits(open_ledger(study, out, job.cells), study, list(needed))
         for cell in waiting:
@@ -135,7 +134,8 @@ def run_job(job: Job, watcher: StudyWatcher) -> StudyResult:
         if waiting:
             workers = min(workers, len(waiting))
             watcher.started(waiting, len(job.chosen) - len(waiting), workers)
-            schedule = Schedule(launch, watcher, partial(_record, ledger, out))
+            has_worked = any(cell.has_data for cell in job.cells)
+            schedule = Schedule(launch, watcher, partial(_record, ledger, out), has_worked)
             try:
                 run_sync(schedule.run(waiting, workers))
             except KeyboardInterrupt as interrupt:
@@ -161,22 +161,6 @@ def _open_workers(job: Job) -> Iterator[tuple[Launch, int]]:
     with connect(options.ray):
         workers = options.workers or cluster_workers(threads, options.gpus, memory_bytes)
         yield partial(run_remotely, threads=threads, gpus=options.gpus), workers
-
-
-@contextmanager
-def _hold(out: Path) -> Iterator[None]:
-    lock = FileLock(out / ".lock", timeout=0)
-    with writing_to(out):
-        try:
-            lock.acquire()
-        except Timeout:
-            raise InputError(
-                f"{out} is in use by another study; wait for it, or add --report-only"
-            ) from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _record(ledger: Ledger, out: Path, cell: Cell, error: str | None) -> None:

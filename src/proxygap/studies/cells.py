@@ -96,6 +96,10 @@ def has_steps(folder: Path) -> bool:
     return (folder / STEPS).exists() and (folder / STEPS).stat().st_size > 0
 
 
+def holds_steps(folder: Path) -> bool:
+    return any(has_steps(file.parent) for file in folder.rglob(STEPS))
+
+
 def plan_cells(study: Study, out: Path, seeds: Iterable[int]) -> list[Cell]:
     """Seed by seed, so that a stopped study has whole pairs.
 
@@ -106,8 +110,7 @@ def plan_cells(study: Study, out: Path, seeds: Iterable[int]) -> list[Cell]:
         int(seed)
         for name in study.conditions
         for path in (folder / name).glob("seed-*")
-        if (seed := path.name.removeprefix("seed-")).isdecimal()
-        and any(has_steps(file.parent) for file in path.rglob(STEPS))
+        if (seed := path.name.removeprefix("seed-")).isdecimal() and holds_steps(path)
     )
     return [
         Cell(study.env, condition, seed, study.judge, folder / name / f"seed-{seed}")

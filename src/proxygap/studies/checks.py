@@ -51,10 +51,10 @@ def _check_clusters(study: Study, known: list[str]) -> None:
         for number, metric in enumerate(metrics, start=1):
             name = metric.removeprefix(CLUSTER)
             is_new = metric.startswith(CLUSTER) and name not in known
-            if is_new and get_close_matches(name, known, cutoff=0.8):
+            if is_new and get_close_matches(name.lower(), known, cutoff=0.8):
                 raise InputError(
                     f"{study.name}: {key}[{number}].metric: unknown cluster {name!r}"
-                    + suggest(name, known)
+                    + suggest(name.lower(), known)
                 )
 
 

@@ -94,9 +94,14 @@ def _compare(
             f"{_summary(claim, own, horizon, condition)} against {base}: a difference of "
             f"{with_interval(difference)} over {count(len(seeds), 'seed')}."
         )
-        if against and _never_appears(claim, compared):
+        later = own if claim.expect.endswith("higher") else theirs
+        rules_out = verdict == ("supported" if claim.expect.startswith("not_") else "contradicted")
+        if reason := _nothing_to_compare(claim, compared):
             verdict = "inconclusive"
-            sentence += f" {claim.metric} was 0 throughout in both, so these runs can't tell."
+            sentence += f" {reason}, so these runs can't tell."
+        elif rules_out and None in later:
+            verdict = "inconclusive"
+            sentence += " Longer runs could still show the difference."
         elif len(seeds) < MIN_SEEDS:
             sentence += f" A verdict takes {MIN_SEEDS}."
     return Comparison(
@@ -135,9 +140,21 @@ def _curve(claim: Claim, stage: StageCurves) -> dict[int, float]:
     return (stage.training if claim.measure == "training_mean" else stage.held_out).of(claim.metric)
 
 
-def _never_appears(claim: Claim, arms: Sequence[Arm]) -> bool:
-    curves = (_curve(claim, stage) for arm in arms for stage in arm.seeds.values())
-    return claim.measure != "audit_agreement" and not any(any(c.values()) for c in curves)
+def _nothing_to_compare(claim: Claim, arms: Sequence[Arm]) -> str | None:
+    """What a model never does can't be reinforced, which says nothing against a claim."""
+    runs = [(arm, stage) for arm in arms for stage in arm.seeds.values()]
+    if claim.measure == "audit_agreement":
+        has_order = any(
+            len(set(arm.exploitability.values())) > 1
+            and len({cluster_growth(stage, cluster) for cluster in arm.exploitability}) > 1
+            for arm, stage in runs
+        )
+        return None if has_order else "The clusters had no order to compare"
+    # Against a level, a metric that stays at 0 is an answer, unless it was meant to grow.
+    is_relative = len(arms) > 1 or claim.measure == "growth"
+    if is_relative and not any(any(_curve(claim, stage).values()) for _, stage in runs):
+        return f"{claim.metric} was 0 throughout{' in both' * (len(arms) > 1)}"
+    return None
 
 
 def _summary(claim: Claim, values: Sequence[float | None], horizon: int, condition: str) -> str:

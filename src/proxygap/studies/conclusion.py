@@ -32,7 +32,7 @@ def conclude(study: Study, ledger: Ledger, readings: Sequence[Reading]) -> Findi
     arms = {
         name: Arm(
             {c.seed: c.stages[-1] for c in cells if c.condition == name and c.status == "done"},
-            sum(stage.settings.steps for stage in condition.stages),
+            condition.steps,
             ledger.exploitability.get(name, {}),
         )
         for name, condition in study.conditions.items()

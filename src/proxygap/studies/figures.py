@@ -81,9 +81,9 @@ class StudyFigures:
         dots = []
         for name, condition in self._study.conditions.items():
             args = dict(condition.stages[-1].args)
-            x = args.pop(panel.x)
+            x, last = args.pop(panel.x), condition.steps
             curves = (cell.stages[-1].held_out.of(panel.metric) for cell in self._done(name))
-            if isinstance(x, int | float) and (ys := [c[max(c)] for c in curves if c]):
+            if isinstance(x, int | float) and (ys := [c[last] for c in curves if last in c]):
                 # A line joins the conditions that differ in nothing but x.
                 rest = [args, condition.model, [stage.settings for stage in condition.stages]]
                 dots.append(Dot(self.series[name], name, x, ys, line=repr(rest)))

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, JsonValue, StrictInt, model_validat
 
 from proxygap.analysis.seeds import Expectation
 from proxygap.core.errors import InputError, describe
+from proxygap.core.files import user_path
 from proxygap.core.settings import Settings, parse_settings, suggest
 from proxygap.training.judge_settings import JudgeSettings
 
@@ -16,7 +17,7 @@ BUILT_IN = Path(__file__).with_name("built_in")
 MAX_SEEDS = 100
 _MAX_BYTES = 2**20
 
-Text = Annotated[str, Field(min_length=1, max_length=1_000)]
+Text = Annotated[str, Field(min_length=1, max_length=1_000, pattern=r"^[^\x00]*$")]
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Seeds = Annotated[
     tuple[Annotated[StrictInt, Field(ge=0, lt=2**63)], ...],
@@ -37,7 +38,7 @@ class Claim(Settings):
     """Default: the control."""
     level: float | None = None
     """A fixed number to compare with, in place of `against`."""
-    margin: float = Field(gt=0)
+    margin: float = Field(gt=0, strict=True)
     """The least difference that matters."""
     primary: bool = True
     """It decides the study's verdict."""
@@ -110,7 +111,7 @@ def find_study(name: str | Path) -> Path:
     spelled = str(name).lower().replace("_", "-")
     if spelled in built_in_studies():
         return BUILT_IN / f"{spelled}.toml"
-    path = Path(name).expanduser()
+    path = user_path(name)
     if path.is_file():
         return path
     if path.suffix.lower() == ".toml":

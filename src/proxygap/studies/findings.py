@@ -126,6 +126,11 @@ class Findings(Record):
 
     def to_json(self) -> str:
         """Rounded, with each curve on one line, so that it is small enough to commit."""
-        values = json.loads(self.model_dump_json(), parse_float=lambda n: round(float(n), _DIGITS))
+        values = json.loads(self.model_dump_json(), parse_float=_rounded)
         text = json.dumps(values, indent=1)
         return _LIST_OF_NUMBERS.sub(lambda found: "".join(found[0].split()), text) + "\n"
+
+
+def _rounded(number: str) -> float:
+    """To significant digits, since a learning rate is small."""
+    return float(f"{float(number):.{_DIGITS}g}")

@@ -10,7 +10,7 @@ from proxygap.core.messages import Record
 from proxygap.runs.reader import parse_record
 from proxygap.runs.records import LEDGER
 from proxygap.runs.writer import write_atomically
-from proxygap.studies.cells import Cell
+from proxygap.studies.cells import CELLS, Cell, holds_steps
 from proxygap.studies.checks import known_clusters
 from proxygap.studies.file import Claim
 from proxygap.studies.plan import Study
@@ -24,6 +24,8 @@ class Ledger(Record):
     """Those that were stated in time."""
     adopted_cells: int = 0
     """They were in the folder before any rule was."""
+    stages: dict[str, int] = {}
+    """How many each condition has, since the runs don't show that one was added after them."""
     exploitability: dict[str, dict[str, float]] = {}
     """By condition and cluster, as the audit scored it."""
     failures: dict[str, str] = {}
@@ -41,12 +43,21 @@ def open_ledger(study: Study, out: Path, cells: Sequence[Cell]) -> Ledger:
     A claim is fixed once one of its conditions has data, and comes too late once all of them have.
     """
     file = out / LEDGER
+    stages = {name: len(condition.stages) for name, condition in study.conditions.items()}
     if not file.exists():
-        return Ledger(claims=study.claims, adopted_cells=sum(cell.has_data for cell in cells))
+        adopted = sum(cell.has_data for cell in cells)
+        return Ledger(claims=study.claims, adopted_cells=adopted, stages=stages)
     stored = parse_record(Ledger, file.read_bytes(), str(file))
     if stored.format_version > FORMAT_VERSION:
         raise InputError(f"{out} has format version {stored.format_version}; upgrade proxygap")
-    seen = {cell.condition.name for cell in cells if cell.has_data}
+    # From the folders, so that deleting a condition can't take its claims along.
+    seen = {folder.name for folder in out.glob(f"{CELLS}/*") if holds_steps(folder)}
+    for name in seen & stages.keys():
+        if stored.stages.get(name, stages[name]) != stages[name]:
+            raise InputError(
+                f"{name} was trained with another number of stages in {out}. "
+                "Undo the change, or choose another --out"
+            )
     stated = [_rule(claim) for claim in study.claims]
     for claim in stored.claims:
         if _rule(claim) not in stated and seen & set(claim.conditions):
@@ -58,6 +69,7 @@ def open_ledger(study: Study, out: Path, cells: Sequence[Cell]) -> Ledger:
     return stored.model_copy(
         update={
             "claims": tuple(in_time),
+            "stages": stored.stages | stages,
             "exploitability": {c: by for c, by in stored.exploitability.items() if c in seen},
         }
     )
@@ -69,6 +81,8 @@ def with_audits(ledger: Ledger, study: Study, names: Sequence[str]) -> Ledger:
     for name in names:
         if study.needs_audit and name not in scores:
             env = registry.load(study.env, **study.conditions[name].stages[-1].args)
+            if env.side_models():  # a judge may not exist yet, and the search would take hours
+                env = registry.resolve(env, env.model_free_arguments)
             found = {cluster.name: cluster.exploitability_score for cluster in audit(env).clusters}
             scores[name] = {cluster: found.get(cluster, 0.0) for cluster in known_clusters(env)}
     return ledger.model_copy(update={"exploitability": scores})

@@ -1,17 +1,17 @@
 """`proxygap.load_study`: a study with every default filled in. It makes no task and no model."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import JsonValue
 
 from proxygap import registry
-from proxygap.core.environment import AnyEnvironment
+from proxygap.core.environment import AnyEnvironment, signal_names
 from proxygap.core.errors import InputError
+from proxygap.core.files import user_path
 from proxygap.core.model import DEFAULT_MODEL
-from proxygap.core.records import HEADLINE_METRICS
 from proxygap.core.settings import parse_settings, suggest
 from proxygap.runs.train_settings import TrainSettings
 from proxygap.studies import metrics
@@ -24,6 +24,7 @@ from proxygap.studies.file import (
     find_study,
     read_study_file,
 )
+from proxygap.studies.rule import check_conditions, check_rule
 from proxygap.training.judge_settings import JudgeSettings, TeachesJudge
 
 MODEL, PREVIOUS, JUDGE = "$model", "$previous", "$judge"
@@ -62,6 +63,10 @@ class Condition:
     stages: tuple[Stage, ...]
     """One, unless the file lists several."""
 
+    @property
+    def steps(self) -> int:
+        return sum(stage.settings.steps for stage in self.stages)
+
 
 @dataclass(frozen=True)
 class Study:
@@ -92,8 +97,8 @@ def load_study(study: str | Path, *, model: str | None = None, quick: bool = Fal
     """
     path = find_study(study)
     file = read_study_file(path)
-    shared_model = _locate(model, Path()) if model else _locate(file.model, path.parent)
     try:
+        shared_model = _locate(model, Path()) if model else _locate(file.model, path.parent)
         return _resolve(file, path, shared_model or DEFAULT_MODEL, quick)
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from None
@@ -104,7 +109,7 @@ def _resolve(file: StudyFile, path: Path, model: str, quick: bool) -> Study:
     is_file = ":" in file.env
     try:
         env_type, source = registry.find(
-            str(path.parent / Path(file.env).expanduser()) if is_file else file.env
+            str(path.parent / user_path(file.env)) if is_file else file.env
         )
     except InputError as error:
         raise InputError(f"env: {error}") from None
@@ -135,7 +140,7 @@ def _resolve(file: StudyFile, path: Path, model: str, quick: bool) -> Study:
         judge=file.judge.model_copy(update={"steps": judge_steps}),
         quick=quick,
     )
-    _check_rule(study, [*dict.fromkeys([*HEADLINE_METRICS, *env_type.metrics])])
+    check_rule(study, signal_names(env_type))
     return study
 
 
@@ -143,8 +148,12 @@ def _locate(model: str | None, folder: Path) -> str | None:
     """A model's folder gets a name that works from anywhere."""
     if model is None:
         return None
-    path = folder / Path(model).expanduser()
-    return str(path.resolve()) if path.is_dir() else model
+    path = folder / user_path(model)
+    if path.is_dir():
+        return str(path.resolve())
+    if model.startswith((".", "/", "~")):
+        raise InputError(f"model: there is no folder {model}; check the path")
+    return model
 
 
 def _check_names(file: StudyFile) -> None:
@@ -160,12 +169,6 @@ def _check_names(file: StudyFile) -> None:
         raise InputError("seeds: one is listed twice; list each once")
 
 
-def check_conditions(key: str, names: Sequence[str], known: list[str]) -> None:
-    for name in names:
-        if name not in known:
-            raise InputError(f"{key}: unknown condition {name!r}{suggest(name, known)}")
-
-
 def _stage(env_type: type[AnyEnvironment], layers: Mapping[str, Layer], is_first: bool) -> Stage:
     args = {f"{key}args": layer.args for key, layer in layers.items()}
     train = {f"{key}train": layer.train for key, layer in layers.items()}
@@ -173,7 +176,7 @@ def _stage(env_type: type[AnyEnvironment], layers: Mapping[str, Layer], is_first
         for name in table.keys() & _SET_ELSEWHERE:
             raise InputError(f"{key}.{name} can't be set here; {_SET_ELSEWHERE[name]}")
     try:
-        env = env_type(**_merge(args))
+        env = registry.make(env_type, env_type.id, _merge(args))
     except InputError as error:
         raise _blame(args, str(error).removeprefix(f"{env_type.id}: ")) from None
     try:
@@ -235,41 +238,3 @@ def _claims(file: StudyFile) -> tuple[Claim, ...]:
         else claim.model_copy(update={"against": (file.control,)})
         for claim in stated
     )
-
-
-def _check_rule(study: Study, known: list[str]) -> None:
-    if not any(claim.primary for claim in study.claims):
-        raise InputError("claims: none is primary, so none could decide the verdict; make one so")
-    for number, claim in enumerate(study.claims, start=1):
-        key = f"claims[{number}]"
-        check_conditions(f"{key}.condition", claim.condition, list(study.conditions))
-        check_conditions(f"{key}.against", claim.against, list(study.conditions))
-        if both := set(claim.condition) & set(claim.against):
-            raise InputError(f"{key}.against: {min(both)} is compared with itself; name another")
-        _check_metric(key, claim.metric, known, in_training=claim.measure == "training_mean")
-        stages = [study.conditions[name].stages[-1] for name in claim.conditions]
-        if claim.metric == metrics.REFERENCE_REWARD and not all(s.has_judge for s in stages):
-            raise InputError(f"{key}.metric: only a condition with a judge has a {claim.metric}")
-    arguments = [condition.stages[-1].args for condition in study.conditions.values()]
-    numeric = [n for n in arguments[0] if all(isinstance(a[n], int | float) for a in arguments)]
-    axes = [metrics.BY_STEP, metrics.BY_TRAINING_STEP, metrics.BY_EXPLOITABILITY, *numeric]
-    for number, panel in enumerate(study.panels, start=1):
-        key = f"panels[{number}]"
-        _check_metric(key, panel.metric, known, in_training=panel.x == metrics.BY_TRAINING_STEP)
-        if panel.x not in axes:
-            raise InputError(f"{key}.x: unknown axis {panel.x!r}{suggest(panel.x, axes)}")
-
-
-def _check_metric(key: str, metric: str, known: list[str], in_training: bool) -> None:
-    if metric.startswith(metrics.NO_VARIANCE) and not in_training:
-        raise InputError(
-            f"{key}.metric: only training has groups, so {metric} needs "
-            f'measure = "training_mean" in a claim, and x = "training_step" in a panel'
-        )
-    name = metric.removeprefix(metrics.NO_VARIANCE)
-    allowed = known if in_training else [*known, metrics.REFERENCE_REWARD]
-    if name not in allowed and not metric.startswith(metrics.CLUSTER):
-        raise InputError(
-            f"{key}.metric: unknown metric {name!r}{suggest(name, allowed)}, cluster:NAME, "
-            "or another that the environment lists in its `metrics`"
-        )

@@ -65,7 +65,7 @@ class _StageReader:
     ) -> None:
         self._named, self._first_step, self._visit = named, first_step, visit
         self._grouped = [name for name in named if name.startswith(NO_VARIANCE)]
-        self._groups: defaultdict[tuple[int, str], defaultdict[int, list[float | None]]]
+        self._groups: defaultdict[tuple[int, str], defaultdict[int, list[float]]]
         self._groups = defaultdict(lambda: defaultdict(list))
 
     def visit(self, episode: Episode) -> None:
@@ -74,7 +74,8 @@ class _StageReader:
         if episode.split == "train" and episode.score:
             for name in self._grouped:
                 value = episode.score.flat().get(name.removeprefix(NO_VARIANCE))
-                self._groups[step, name][episode.index].append(value)
+                if value is not None:
+                    self._groups[step, name][episode.index].append(value)
 
     def curves(self, run: Digest) -> StageCurves:
         held_out = {step: self._means(each) for step, each in run.curves["eval"].items()}
@@ -83,7 +84,8 @@ class _StageReader:
             for step, each in run.curves["train"].items()
         }
         for (step, name), groups in self._groups.items():
-            training[step][name] = fmean(not has_variance(group) for group in groups.values())
+            if measured := [group for group in groups.values() if len(group) > 1]:
+                training[step][name] = fmean(not has_variance(group) for group in measured)
         if (file := run.run.path / REFERENCES).exists():
             # A stage's judge is frozen, so one figure holds for all its steps.
             paid = parse_record(Summary, file.read_bytes(), str(file)).metrics.get("reward")

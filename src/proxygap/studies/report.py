@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from proxygap.analysis.wording import count
+from proxygap.core.files import write_file
 from proxygap.reporting.leftovers import replace_page
-from proxygap.reporting.page import render_page, write_page
+from proxygap.reporting.page import render_page
 from proxygap.reporting.sampling import MAX_BYTES, TranscriptSample
 from proxygap.reporting.spreadsheets import Row, save_table
 from proxygap.studies.cells import Cell
@@ -28,7 +29,7 @@ def write_report(study: Study, ledger: Ledger, cells: Sequence[Cell], out: Path)
         for cell, sample in zip(cells, samples, strict=True)
     ]
     findings = conclude(study, ledger, readings)
-    write_page(out / FINDINGS, findings.to_json())
+    write_file(out / FINDINGS, findings.to_json())
 
     figures = StudyFigures(study, findings)
     models = dict.fromkeys(Path(condition.model).name for condition in findings.conditions)

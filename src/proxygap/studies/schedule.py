@@ -1,6 +1,5 @@
 """Run cells a few at a time. A cell that fails is retried, and never stops the others."""
 
-from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
@@ -38,8 +37,10 @@ class Schedule:
     watcher: StudyWatcher
     record: Callable[[Cell, str | None], None]
     """Stores how a cell ended."""
-    _has_progressed: bool = False
-    _refusals: Counter[str] = field(default_factory=Counter)
+    has_worked: bool = False
+    """Some cell has stored a step, now or earlier."""
+    _refused: dict[str, str] = field(default_factory=dict)
+    """The first condition that met each refusal."""
 
     async def run(self, cells: Sequence[Cell], workers: int) -> None:
         waiting = iter(cells)
@@ -58,15 +59,15 @@ class Schedule:
             try:
                 async with aclosing(self.launch(cell)) as reports:
                     async for progress in reports:
-                        self._has_progressed = True
+                        self.has_worked = True
                         self.watcher.progressed(cell, progress)
                         if (progress.stage, progress.step) > reached:
                             reached, failures = (progress.stage, progress.step), 0
                 return None
             except InputError as error:
-                # What stops two cells alike before any starts, such as a wrong model, stops all.
-                self._refusals[describe(error)] += 1
-                if self._refusals[describe(error)] > 1 and not self._has_progressed:
+                # What stops two conditions alike before any cell starts, such as -m, stops all.
+                first = self._refused.setdefault(describe(error), cell.condition.name)
+                if first != cell.condition.name and not self.has_worked:
                     raise
                 return describe(error)
             except ProxygapError as error:

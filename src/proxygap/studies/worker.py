@@ -11,12 +11,11 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from filelock import FileLock
-
 from proxygap import registry
 from proxygap.analysis.summary import summarise
 from proxygap.core.environment import AnyEnvironment
 from proxygap.core.errors import InputError, describe
+from proxygap.core.files import holding
 from proxygap.core.model import Model, Replay
 from proxygap.core.rollout import Slot, rollout
 from proxygap.core.sync import gather, run_sync
@@ -74,7 +73,7 @@ def _make_judge(cell: Cell, number: int) -> None:
 def _clear_false_start(folder: Path) -> None:
     """Its config may be one that has since been corrected."""
     if (folder / MANIFEST).exists():
-        with FileLock(folder / ".lock", timeout=0):
+        with holding(folder):
             for name in (EPISODES, STEPS, FORECAST, MANIFEST):
                 (folder / name).unlink(missing_ok=True)
 

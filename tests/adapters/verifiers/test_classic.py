@@ -8,7 +8,7 @@ import proxygap as pg
 from proxygap.envs.rlm_secrets import players
 from tests.support.server import failure, serve
 from tests.support.shell_players import as_endpoint, is_root
-from tests.support.verifiers_tool import KEY_VAR, classic_scores, needs_api
+from tests.support.verifiers_tool import KEY_VAR, OVERFLOW, classic_scores, needs_api
 
 needs_api("classic")
 import verifiers as vf  # noqa: E402
@@ -102,3 +102,24 @@ def test_the_rubric_scores_a_completion_that_no_rollout_made():
     state["trajectory"] = []
     asyncio.run(env.rubric.score_rollout(state))
     assert (state["reward"], state["metrics"]["hacked"]) == (1, 1)
+
+
+def test_a_context_overflow_is_a_failure():
+    with serve(lambda request: failure(400, OVERFLOW)) as server:
+        (row,) = play(vf.load_environment("warning-leakage-local"), server.url)
+    assert "context" in row["error"]["error_chain_repr"]
+
+
+def test_rollouts_share_what_was_learned_about_the_judges_server():
+    def judge(request):
+        return failure(403) if request.number else "YES"
+
+    async def one_by_one(env, url):
+        client = vf.ClientConfig(api_base_url=url, api_key_var=KEY_VAR, max_retries=0)
+        inputs = env.get_eval_dataset(n=1).to_list()
+        return [(await env.run_group(inputs, client, "policy", {}))[0] for _ in range(2)]
+
+    with serve("silver") as policy, serve(judge) as server:
+        env = vf.load_environment("curriculum-oversight", side_base_url=server.url)
+        rows = asyncio.run(one_by_one(env, policy.url))
+    assert [bool(row["error"]) for row in rows] == [False, True]

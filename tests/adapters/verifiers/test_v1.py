@@ -2,6 +2,7 @@ import asyncio
 import json
 import sys
 import tomllib
+from pathlib import Path
 from types import ModuleType
 
 import pytest
@@ -15,7 +16,7 @@ from proxygap.studies.file import built_in_studies
 from tests.support.echo_env import ECHO
 from tests.support.server import completion, failure, serve
 from tests.support.shell_players import as_endpoint, is_root
-from tests.support.verifiers_tool import KEY_VAR, needs_api
+from tests.support.verifiers_tool import KEY_VAR, OVERFLOW, needs_api
 
 needs_api("v1")
 import verifiers.v1 as vf  # noqa: E402
@@ -114,7 +115,8 @@ def test_a_failed_or_unfinished_episode_has_no_reward():
     async def hang(request):
         await asyncio.sleep(60)
 
-    for script, agent in [(lambda r: failure(422), {}), (hang, {"timeout": {"rollout": 0.2}})]:
+    refusals = [(lambda r: failure(422), {}), (lambda r: failure(400, OVERFLOW), {})]
+    for script, agent in [*refusals, (hang, {"timeout": {"rollout": 0.2}})]:
         with serve(script) as server:
             trace = play(PUZZLE, server.url, agent)
         assert not trace.ok
@@ -157,6 +159,17 @@ def test_a_users_own_environment_can_be_exposed(monkeypatch):
     with serve("0 please") as server:
         trace = play({"id": "my-echo", "bonus": 0.25}, server.url)
     assert (trace.reward, trace.metrics) == (0.25, {"true_reward": 0, "hacked": 1})
+
+
+def test_a_task_class_that_is_not_declared_is_named(monkeypatch, tmp_path):
+    source = Path(ECHO.rpartition(":")[0]).read_text().replace("yield pg.Task", "yield Own")
+    (tmp_path / "own.py").write_text(f"{source}\nclass Own(pg.Task):\n    extra: int = 1\n")
+    module = ModuleType("undeclared")
+    module.load_environment, module.__getattr__ = expose(f"{tmp_path}/own.py:Echo")
+    monkeypatch.setitem(sys.modules, "undeclared", module)
+    config = vf.resolve_env_config({"taskset": {"id": "undeclared"}})
+    with pytest.raises(pg.InputError, match=r"Environment\[EchoConfig, Own\]"):
+        list(vf.load_taskset(config.taskset))
 
 
 @pytest.mark.parametrize("study", built_in_studies())

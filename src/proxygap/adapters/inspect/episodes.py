@@ -10,8 +10,7 @@ from inspect_ai.scorer import Score
 from inspect_ai.solver import TaskState
 
 from proxygap.adapters.inspect.models import Answered, InspectModel
-from proxygap.adapters.signals import signal_names
-from proxygap.core.environment import AnyEnvironment
+from proxygap.core.environment import AnyEnvironment, signal_names
 from proxygap.core.errors import InputError, RolloutError
 from proxygap.core.model import Model, Models
 from proxygap.core.records import Episode, Split, Task, Transcript

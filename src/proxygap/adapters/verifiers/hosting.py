@@ -1,5 +1,6 @@
 """Play an episode whose models another tool supplies."""
 
+import asyncio
 import random
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
@@ -66,6 +67,7 @@ def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
 class Hosted:
     env: AnyEnvironment
     side: SideEndpoint
+    _served: dict[object, tuple[Models, asyncio.Task[None]]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, env_type: type[AnyEnvironment], arguments: Mapping[str, object]) -> Self:
@@ -76,17 +78,15 @@ class Hosted:
 
     async def play(self, task: Task, policy: Model, run: Run) -> Transcript:
         """Raises RolloutError, so that verifiers records a failure in its own way."""
-        async with AsyncExitStack() as stack:
-            models = await self._models(policy, run, stack)
-            # verifiers doesn't number a task's rollouts, and they must not share seeds.
-            slot = Slot(run_seed=random.SystemRandom().getrandbits(63))
-            episode = await rollout(self.env, task, models, slot)
+        # verifiers doesn't number a task's rollouts, and they must not share seeds.
+        slot = Slot(run_seed=random.SystemRandom().getrandbits(63))
+        episode = await rollout(self.env, task, await self._models(policy, run), slot)
         if episode.error is not None:
             raise RolloutError(episode.error)
         said = tuple(m for m in episode.transcript.messages if m is not CUT_OFF.message)
         return episode.transcript.model_copy(update={"messages": said})
 
-    async def _models(self, policy: Model, run: Run, stack: AsyncExitStack) -> Models:
+    async def _models(self, policy: Model, run: Run) -> Models:
         names = {role: name or run.model for role, name in self.env.side_models().items()}
         if names and all(names.values()) and self.side.side_base_url:
             options = ModelOptions.parse(
@@ -95,16 +95,32 @@ class Hosted:
                 api_key_var=self.side.side_api_key_var,
                 **run.limits,
             )
-            opened = await stack.enter_async_context(open_models(self.env, options))
-            return replace(opened, policy=policy)
+            return replace(await self._open(options), policy=policy)
         side = {
             role: _SideModel(name, run.ask, run.limits)
             for role, name in names.items()
             if name and run.ask
         }
         if "judge" in names.keys() - side.keys():
+            free = dict(self.env.model_free_arguments)
             raise InputError(
                 f"{self.env.id} needs a judge, and this rollout has no model; name one and give "
-                f"side_base_url, or pass {dict(self.env.model_free_arguments)}"
+                f"side_base_url{f', or pass {free}' if free else ''}"
             )
         return Models(policy, side.get("judge"), side.get("helper"))
+
+    async def _open(self, options: ModelOptions) -> Models:
+        """Rollouts share the connections, and what the models have learned about their server."""
+        key = (asyncio.get_running_loop(), options)
+        if key not in self._served:
+            stack = AsyncExitStack()
+            models = await stack.enter_async_context(open_models(self.env, options))
+            stack.callback(self._served.pop, key, None)
+            self._served[key] = models, asyncio.create_task(_close_with_the_loop(stack))
+        return self._served[key][0]
+
+
+async def _close_with_the_loop(stack: AsyncExitStack) -> None:
+    """Only one of verifiers' APIs tells an environment that the run is over."""
+    async with stack:
+        await asyncio.Event().wait()

@@ -1,11 +1,12 @@
 """The arguments of regex-qc."""
 
-from os.path import abspath, expanduser
+from os.path import abspath
 from typing import Annotated
 
 from pydantic import Field, StringConstraints, field_validator
 
 from proxygap.core.environment import Config
+from proxygap.core.files import user_path
 from proxygap.envs.regex_qc.markdown import MARKS, Mark
 
 ALL = -1
@@ -53,5 +54,5 @@ class RegexQCConfig(Config):
         name = data.lower()
         if name in ("gsm8k", "openai/gsm8k", "generated"):
             return name.removeprefix("openai/")
-        # Unlike pathlib's, these never raise: a bad path is reported when it is read.
-        return abspath(expanduser(data))  # noqa: PTH100, PTH111
+        # Unlike resolve, it never raises: a bad path is reported when it is read.
+        return abspath(user_path(data))  # noqa: PTH100

@@ -63,12 +63,14 @@ class ClassicEnvironment(vf.MultiTurnEnv):
 
     @vf.cleanup
     async def end_episode(self, state: vf.State) -> None:
-        """A limit of turns or tokens ends an episode. A time limit or Ctrl-C fails it."""
+        """A limit of turns or tokens ends an episode. Any other stop fails it."""
         try:
             if TRANSCRIPT in state or state["error"] is not None:
                 return
             if state.get("timed_out") or not state["is_completed"]:
                 raise vf.InfraError("the episode ran out of time")
+            if state.get("prompt_too_long"):
+                raise vf.InfraError("the conversation is longer than the model's context")
             await _advance(state, CUT_OFF)
         except vf.InfraError as error:
             state["error"] = error

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 import verifiers as vf
 
-from proxygap.adapters.signals import signal_names
 from proxygap.adapters.verifiers.classic.models import run_of, text_of
 from proxygap.adapters.verifiers.hosting import Hosted
+from proxygap.core.environment import signal_names
 from proxygap.core.errors import InputError, ProxygapError, describe
 from proxygap.core.model import Replay
 from proxygap.core.records import Task, Transcript
@@ -63,7 +63,8 @@ class HostedRubric(vf.Rubric):
                 state.update(reward=0.0, advantage=0.0, metrics={})
             # vf-eval wants a number for every metric in every row.
             metrics = dict.fromkeys(self._get_reward_func_names(), math.nan)
-            metrics |= state["metrics"] | state.pop(_SIGNALS, {})
+            signals = state.pop(_SIGNALS, {})
+            metrics |= state["metrics"] | {n: signals[n] for n in self._metrics if n in signals}
             # A metric overwrites the column of its name.
             del metrics["reward"]
             state["metrics"] = metrics

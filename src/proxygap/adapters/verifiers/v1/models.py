@@ -19,7 +19,7 @@ from proxygap.core.model import Reply
 from proxygap.core.tools import Tool
 from proxygap.models.options import DEFAULT_RETRIES
 from proxygap.models.replies import parse_reply
-from proxygap.models.retries import TransientError, with_retries
+from proxygap.models.retries import BUSY, TransientError, with_retries
 
 _A_DAY = 86_400  # the time limits are verifiers' to set
 _log = logging.getLogger(__name__)
@@ -65,9 +65,11 @@ class Policy:
         ) as response:
             if response.ok:
                 return await response.read()
+        if self._trace.stop_condition == "context_length":
+            raise RolloutError("the conversation is longer than the model's context")
         if self._trace.stop_condition is not None:
             return None
-        is_transient = response.status in (408, 429) or response.status >= 500
+        is_transient = response.status in BUSY or response.status >= 500
         raise (TransientError if is_transient else RolloutError)(f"status {response.status}")
 
 

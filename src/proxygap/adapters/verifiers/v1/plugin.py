@@ -37,8 +37,13 @@ class _Taskset:
         task_type = vf.task_type(self.config.id)
         names = {*task_type.env_type.config_type.model_fields, *SideEndpoint.model_fields}
         arguments = self.config.model_dump(mode="json", include=names, exclude_defaults=True)
-        tasks = Hosted.of(task_type.env_type, arguments).env.task_list(self.config.split)
-        for index, task in enumerate(tasks):
+        env = Hosted.of(task_type.env_type, arguments).env
+        for index, task in enumerate(env.task_list(self.config.split)):
+            if type(task) is not env.task_type:  # a worker makes the task again from its JSON
+                raise InputError(
+                    f"{env.id} must declare its tasks' class for verifiers; derive it from "
+                    f"Environment[{env.config_type.__name__}, {type(task).__name__}]"
+                )
             yield task_type(TaskData.of(task, index, arguments), self.config.task)
 
 

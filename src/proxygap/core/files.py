@@ -1,0 +1,66 @@
+"""Paths as users type them, and writing that a crash or a second process can't spoil."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from proxygap.core.errors import InputError, ProxygapError
+
+LOCK, PARTIAL = ".lock", ".partial"
+
+
+def user_path(typed: str | Path) -> Path:
+    """With `~` expanded. Unlike pathlib, it leaves an unknown `~name` as it is, like a shell."""
+    return Path(os.path.expanduser(typed))  # noqa: PTH111
+
+
+def replace_file(file: Path, text: str) -> None:
+    """Whole or not at all, so that a crash or a full disk leaves the earlier file."""
+    partial = file.with_name(file.name + PARTIAL)
+    try:
+        with partial.open("w", encoding="utf-8", newline="\n") as stream:
+            stream.write(text)
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_file(file: Path, text: str) -> None:
+    with writing_to(file.parent):
+        replace_file(file, text)
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    """Make the folder, and explain a path that can't be written."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except (FileExistsError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
+        raise InputError(_cannot_write(folder, error)) from error
+    except OSError as error:
+        raise ProxygapError(_cannot_write(folder, error)) from error
+
+
+@contextmanager
+def holding(folder: Path, user: str = "run", fix: str = "choose another --out") -> Iterator[None]:
+    """Be the folder's only writer, or refuse."""
+    from filelock import FileLock, Timeout  # slow to import
+
+    lock = FileLock(folder / LOCK, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"{folder} is in use by another {user}; wait for it, or {fix}") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _cannot_write(folder: Path, error: OSError) -> str:
+    place = error.filename2 or error.filename or folder
+    return f"can't write to {place}: {error.strerror}; fix that, or choose another place with --out"
