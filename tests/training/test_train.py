@@ -143,6 +143,22 @@ def test_more_steps_extend_a_run(undisturbed, vowels, tiny, tmp_path):
     assert numbers(tmp_path) == numbers(undisturbed.path)
 
 
+def test_an_extension_that_never_starts_leaves_the_run_finished(
+    vowels, tiny, tmp_path, monkeypatch
+):
+    short = pg.train(vowels, tiny, out=tmp_path, **SMALL | {"steps": 1})
+    stored = {file: file.read_bytes() for file in tmp_path.glob("*.json*")}
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("proxygap.local.loading.load_model", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        pg.train(vowels, tiny, out=tmp_path, **SMALL)
+    assert {file: file.read_bytes() for file in stored} == stored
+    assert pg.train(vowels, tiny, out=tmp_path, **SMALL | {"steps": 1}).summary == short.summary
+
+
 def test_another_setting_is_refused_with_the_difference(undisturbed, vowels, tiny, cli):
     outcome = cli("train", vowels, "-m", tiny, "--out", undisturbed.path, *FLAGS, "--seed", 7)
     outcome.refused("seed was 0 and is now 7")

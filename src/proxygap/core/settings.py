@@ -4,7 +4,13 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 
 from proxygap.core.errors import InputError
 from proxygap.core.messages import Record
@@ -16,6 +22,14 @@ class Settings(Record):
     """Values that a user chooses: an unknown name, NaN or infinity is a mistake."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _true_is_no_number(cls, given: object, parse: ValidatorFunctionWrapHandler) -> object:
+        value = parse(given)
+        if isinstance(given, bool) and type(value) in (int, float):
+            raise ValueError("should be a number")
+        return value
 
 
 def parse_settings(schema: type[SettingsT], values: Mapping[str, object], owner: str) -> SettingsT:

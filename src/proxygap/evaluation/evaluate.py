@@ -108,8 +108,7 @@ async def _sample(
     on_progress: Callable[[Progress], None],
 ) -> None:
     async with open_models(env, options) as models:
-        writer.add_versions(model_versions(models) | writer.run.manifest.versions)
-        writer.reopen()
+        writer.reopen(model_versions(models) | writer.run.manifest.versions)
         await sampler.run(models, on_progress)
 
 

@@ -30,8 +30,10 @@ from proxygap.runs.records import (
 class RunWriter:
     """The one writer of a folder; `write_run` makes it."""
 
-    def __init__(self, run: Run, logs: Mapping[str, BinaryIO]) -> None:
+    def __init__(self, run: Run, logs: Mapping[str, BinaryIO], is_extended: bool) -> None:
         self.run = run
+        self.is_extended = is_extended
+        """Whether `run` has more steps than the folder, and its summary, until `reopen`."""
         self._logs = logs
 
     def append(self, record: Episode | Step) -> None:
@@ -62,16 +64,13 @@ class RunWriter:
         """Replace a JSON file of the folder, atomically."""
         write_atomically(self.run.path / name, record)
 
-    def add_versions(self, versions: Mapping[str, str]) -> None:
-        """Record what is known only once the model has loaded."""
+    def reopen(self, versions: Mapping[str, str]) -> None:
+        """Withdraw the summary before rollouts are added: not until the model has loaded."""
+        (self.run.path / SUMMARY).unlink(missing_ok=True)
         manifest = self.run.manifest
         manifest = manifest.model_copy(update={"versions": manifest.versions | dict(versions)})
         self.write(MANIFEST, manifest)
         self.run = Run(self.run.path, manifest)
-
-    def reopen(self) -> None:
-        """Withdraw the summary before more rollouts are added."""
-        (self.run.path / SUMMARY).unlink(missing_ok=True)
 
 
 @contextmanager
@@ -86,14 +85,16 @@ def write_run(out: str | Path | None, manifest: Manifest) -> Iterator[RunWriter]
             _refuse_foreign_folder(path)
             path.mkdir(parents=True, exist_ok=True)
             stack.enter_context(holding(path))
-            if not (path / MANIFEST).exists() or _extends(open_run(path), manifest.config):
-                (path / SUMMARY).unlink(missing_ok=True)
+            if not (path / MANIFEST).exists():
                 write_atomically(path / MANIFEST, manifest)
             run = open_run(path)
+            if is_extended := _extends(run, manifest.config):
+                run = Run(run.path, manifest)
             refuse_changes(run, manifest.config)
             names = [EPISODES, STEPS] if manifest.config.kind == "train" else [EPISODES]
             stack.enter_context(_settle_on_failure(path, is_new))
-            yield RunWriter(run, {n: stack.enter_context(_open_log(path / n)) for n in names})
+            logs = {name: stack.enter_context(_open_log(path / name)) for name in names}
+            yield RunWriter(run, logs, is_extended)
     except OSError as error:
         raise ProxygapError(
             f"can't write to {path}: {error.strerror or error}; what is stored is safe, "

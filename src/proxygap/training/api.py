@@ -73,12 +73,11 @@ def train_watched(
     manifest = Manifest.describe("train", env, base_model, settings.model_dump())
     with write_run(out, manifest) as writer:
         run = writer.run
-        if (summary := run.summary) is None:
+        if (summary := run.summary) is None or writer.is_extended:
             from proxygap.local.loading import load_model
             from proxygap.training.loop import run_steps
 
             loaded = load_model(init or base_model, hardware, settings.engine)
-            writer.add_versions(loaded.versions)
             run_sync(run_steps(env, loaded, settings, writer, watcher))
             last = ("eval", settings.steps)
             summary = summarise(e for e in run.episodes() if (e.split, e.step) == last)

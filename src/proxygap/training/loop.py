@@ -38,7 +38,7 @@ async def run_steps(
     """Step 0 measures the starting model; each later step samples, updates and is checkpointed."""
     policy = Policy(loaded, env, settings)
     first_step = restore_checkpoint(writer, policy)
-    writer.reopen()
+    writer.reopen(loaded.versions)
     watcher.started(writer.run, first_step)
     tracker = await Tracker.prepare(env)
     seed, tasks = settings.seed, len(env.task_list("train"))
