@@ -3,6 +3,7 @@
 import csv
 import errno
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -189,15 +190,15 @@ def test_too_many_runs_are_refused(cli, run, tmp_path, monkeypatch):
 
 
 def test_a_full_disk_keeps_the_earlier_page(cli, run, monkeypatch):
-    page, write_text = proxygap.report(run).path, Path.write_text
+    page = proxygap.report(run).path
     earlier = page.read_bytes()
 
-    def write_until_full(path, text, **options):
-        write_text(path, text[:99], **options)
-        if "report.html" in path.name:
+    def fill_up_on_the_page(descriptor):
+        if page.with_name("report.html.partial").exists():
+            os.ftruncate(descriptor, 99)
             raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(Path, "write_text", write_until_full)
+    monkeypatch.setattr(os, "fsync", fill_up_on_the_page)
     result = cli("report", "run")
     assert result.status == 1
     assert "can't write to run: No space left on device" in result.err
