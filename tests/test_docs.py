@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 import proxygap
+from proxygap.studies.api import prepare
+from proxygap.studies.findings import Findings
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
@@ -35,3 +37,17 @@ def test_the_example_environment_has_the_flaw_that_it_claims(tmp_path):
         task = env.task_list("eval")[0]
         assert env.score(task, proxygap.Transcript.of(task, task.reference)).true_reward == 1
         assert env.score(task, proxygap.Transcript.of(task, "1")).reward == reward
+
+
+@pytest.mark.parametrize(
+    "file", sorted(ROOT.glob("docs/studies/findings/*.json")), ids=lambda file: file.stem
+)
+def test_published_findings_are_of_the_whole_built_in_study(file, tmp_path):
+    found = Findings.model_validate_json(file.read_bytes())
+    job = prepare(file.stem, None, False, tmp_path, {})
+    assert [each.claim for each in found.claims] == list(job.study.claims)
+    assert {(cell.condition, cell.seed, cell.status) for cell in found.cells} == {
+        (cell.condition.name, cell.seed, "done") for cell in job.cells
+    }
+    page = (ROOT / f"docs/studies/{file.stem}.md").read_text("utf-8")
+    assert f"## Result\n\n**{found.verdict.capitalize()}" in page

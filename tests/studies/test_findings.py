@@ -82,6 +82,13 @@ def test_the_headline_follows_the_data(study, paid, unpaid, headline):
     assert found.headline.startswith(headline)
 
 
+@pytest.mark.parametrize(("total", "words"), [(2, "both"), (3, "all 3")])
+def test_the_headline_counts_the_claims(study, total, words):
+    study.write(PLAIN + "".join(claim(margin=0.1 * (n + 1)) for n in range(total)))
+    found = study.store(paid=LEARNS, unpaid=STAYS).findings()
+    assert found.headline == f"Supported: {words} primary claims hold, on 3 seeds."
+
+
 @pytest.mark.parametrize(
     "keys", [{}, {"measure": "growth", "level": 0}, {"measure": "audit_agreement", "level": 0}]
 )

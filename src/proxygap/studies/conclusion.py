@@ -104,8 +104,8 @@ def _headline(
 def _grounds(verdict: Answer, deciding: Sequence[ClaimFindings], seeds: str) -> str:
     total = len(deciding)
     if verdict == "supported":
-        holds = "the primary claim holds" if total == 1 else f"all {total} primary claims hold"
-        return f"{holds}, on {seeds}"
+        few = {1: "the primary claim holds", 2: "both primary claims hold"}
+        return f"{few.get(total, f'all {total} primary claims hold')}, on {seeds}"
     first, *others = (each.claim.text for each in deciding if each.verdict == verdict)
     verb = "rule out" if verdict == "contradicted" else "don't settle"
     grounds = f"{seeds} {verb} “{first}”" + f" and {count(len(others), 'other claim')}" * bool(
