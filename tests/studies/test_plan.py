@@ -78,6 +78,7 @@ def test_a_file_saved_on_windows_is_the_same_study(tmp_path):
         ("margin", 'metric = "cluster:"\nmargin', ["claims[1].metric", "cluster:NAME"]),
         ("steps = 2", "stepz = 2", ["train: unknown argument 'stepz'", "'steps'"]),
         ("steps = 2", "steps = 0", ["train: steps is 0"]),
+        ("steps = 2", 'device = "gpu"', ["train: device is 'gpu'", "cuda"]),
         ("steps = 2", "seed = 2", ["train.seed", "seeds"]),
         ("weight = 0", "wieght = 0", ["conditions.unpaid.args", "did you mean 'weight'"]),
         ("weight = 0", 'weight = "x"', ["conditions.unpaid.args: weight is 'x'"]),

@@ -194,7 +194,8 @@ def test_failed_rollouts_are_counted_and_give_exit_1(vowels, tiny, cli):
         (["--steps", "0"], ["steps is 0"]),
         (["-r", "1"], ["rollouts is 1"]),
         (["--lr", "nan"], ["lr"]),
-        (["--device", "tpu"], ["no device 'tpu'"]),
+        (["--device", "tpu"], ["device is 'tpu'", "cuda:N"]),
+        (["--device", "cuda:99"], ["no device 'cuda:99'"]),
         (["--init", "."], ["no checkpoint"]),
     ],
 )

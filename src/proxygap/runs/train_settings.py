@@ -1,8 +1,9 @@
 """The settings of a training run, which `run.json` stores."""
 
+import re
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from proxygap.core.settings import Settings
 from proxygap.models.options import Dtype
@@ -32,6 +33,14 @@ class TrainSettings(Settings):
     keep_every: int | None = Field(default=None, ge=1, exclude=True)
     base_url: str | None = Field(default=None, exclude=True, repr=False)
     api_key_var: str | None = Field(default=None, exclude=True, repr=False)
+
+    @field_validator("device")
+    @classmethod
+    def _names_a_device(cls, name: str) -> str:
+        """Only the machine that trains can tell whether it has that device."""
+        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name.lower()):
+            raise ValueError("should be auto, cpu, cuda or cuda:N")
+        return name
 
     @model_validator(mode="after")
     def _step_fits(self) -> Self:
