@@ -56,8 +56,9 @@ class _Replayed(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         (x_NI, a_IL, b_LO), (grad_NO,) = ctx.saved_tensors, grads
-        grad_NL = grad_NO @ b_LO.T.contiguous()
+        product = ctx.matrix.thin_product
+        grad_NL, low_NL = product(grad_NO, b_LO.T.contiguous()), product(x_NI, a_IL)
         grad_NI = None
         if ctx.needs_input_grad[0]:
             grad_NI = ctx.matrix.backward(grad_NO).addmm_(grad_NL, a_IL.T.contiguous())
-        return grad_NI, (grad_NL.T @ x_NI).T, (x_NI @ a_IL).T @ grad_NO, None, None
+        return grad_NI, product(grad_NL.T, x_NI).T, product(low_NL.T, grad_NO), None, None

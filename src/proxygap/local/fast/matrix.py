@@ -31,6 +31,11 @@ class Matrix:
         """The gradient of the input."""
         return grad_NO @ self._weight_OI.to(grad_NO.dtype)
 
+    @staticmethod
+    def thin_product(left: Tensor, right: Tensor) -> Tensor:
+        """Of two unpacked factors, with a result that is only as wide or tall as LoRA's rank."""
+        return left @ right
+
 
 class MklMatrix(Matrix):
     """MKL can't unpack, so `backward` uses the weights as stored, which is often in 16 bits."""
@@ -57,6 +62,11 @@ class OneDnnMatrix(Matrix):
 
     def backward(self, grad_NO: Tensor) -> Tensor:
         return _product(grad_NO, self._weight_OI.to_dense().T, None)
+
+    @staticmethod
+    def thin_product(left: Tensor, right: Tensor) -> Tensor:
+        # In float32 `@` goes to MKL, which takes up to four times as long on AMD.
+        return _product(left, right.T, None) if left.dtype == torch.float32 else left @ right
 
 
 class TwoWayOneDnnMatrix(OneDnnMatrix):
