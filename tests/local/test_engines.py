@@ -140,6 +140,7 @@ def test_every_layout_gives_the_same_products_for_any_number_of_rows(layout):
         x, grad = torch.randn(rows, 600), torch.randn(rows, 1000)
         assert distance(laid_out.forward(x), x @ weight.float().T + bias) < 1e-5
         assert distance(laid_out.backward(grad), grad @ weight.float()) < 1e-5
+        assert distance(laid_out.thin_product(x[:, :8].T, grad), x[:, :8].T @ grad) < 1e-5
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NO_GPU)])
