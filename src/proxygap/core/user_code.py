@@ -24,14 +24,15 @@ def import_object(reference: str) -> object:
     path, name = split_reference(reference)
     module_name = f"proxygap_user_{derive_seed(str(path)):x}"
     spec = importlib.util.spec_from_file_location(module_name, path)
-    if spec is None or spec.loader is None:
+    if spec is None:
         raise InputError(f"{path.name} can't be imported; give it the ending .py")
     module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
     # As when the file is run as a script, it can import its neighbours.
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     try:
-        spec.loader.exec_module(module)
+        # Cached bytecode would hide an edit that keeps the file's size within one second.
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
     except (Exception, SystemExit) as error:
         raise InputError(f"{path.name} failed to import: {describe(error)}") from error
     if not hasattr(module, name):
