@@ -83,6 +83,16 @@ def test_ray_gives_the_local_numbers_though_its_driver_and_a_node_are_killed(tin
     assert settings["init"].startswith(cluster.home)
 
 
+def test_what_ray_prints_from_joining_to_leaving_stays_off_stdout(monkeypatch, capsys):
+    from proxygap.studies.cluster import connect
+
+    monkeypatch.setattr("ray.init", lambda *_, **__: print("joining"))
+    monkeypatch.setattr("ray.shutdown", lambda: print("leaving"))
+    with connect("auto"):
+        print("working")
+    assert capsys.readouterr() == ("", "joining\nworking\nleaving\n")
+
+
 def test_an_address_with_no_cluster_is_refused_at_once(cli, tmp_path):
     file = write_study(tmp_path)
     with socket.socket() as unused:

@@ -28,19 +28,13 @@ def connect(address: str) -> Iterator[None]:
     if ray.is_initialized():
         yield
         return
-    fix = "give the head's HOST:PORT, as `ray start --head` printed it, or auto"
-    try:
-        if address != "auto":
-            _knock(address)
-        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-    except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
-        cause = describe(error)[:300]
-        raise InputError(f"can't join a Ray cluster at {address!r} ({cause}); {fix}") from None
-    try:
-        with redirect_stdout(sys.stderr):  # where Ray prints that a node has died
+    # Ray prints that a node has died to stdout, and holds back repeats until it shuts down.
+    with redirect_stdout(sys.stderr):
+        _join(address)
+        try:
             yield
-    finally:
-        ray.shutdown()
+        finally:
+            ray.shutdown()
 
 
 def cluster_workers(threads: int, gpus: float, memory_bytes: int) -> int:
@@ -100,6 +94,17 @@ class _OnNode:
         if not isinstance(outcome, Progress):
             self._scratch.cleanup()
         return outcome, changes
+
+
+def _join(address: str) -> None:
+    fix = "give the head's HOST:PORT, as `ray start --head` printed it, or auto"
+    try:
+        if address != "auto":
+            _knock(address)
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+    except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+        cause = describe(error)[:300]
+        raise InputError(f"can't join a Ray cluster at {address!r} ({cause}); {fix}") from None
 
 
 def _knock(address: str) -> None:
