@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from proxygap.core.errors import InputError, RolloutError
 from proxygap.core.sync import run_sync
 from proxygap.local.engine import Trajectory
-from proxygap.local.fast import attention, cache, matrix
+from proxygap.local.fast import attention, decoder, matrix, steps
 from proxygap.local.hardware import Hardware
 from proxygap.local.loading import load_model
 from proxygap.local.sampling import Request, Sampler, _draw, _quantiles
@@ -26,12 +26,12 @@ LLAMA3_ROPE = {
     "original_max_position_embeddings": 16,
 }
 ARCHITECTURES = {
-    "smollm2": ("llama", {"tie_word_embeddings": True}),
+    "smollm2": ("llama", {"tie_word_embeddings": True, "head_dim": 64}),
     "llama3": ("llama", {"rope_parameters": LLAMA3_ROPE}),
     "biased": ("llama", {"attention_bias": True, "mlp_bias": True, "num_key_value_heads": 4}),
     "mistral": ("mistral", {"sliding_window": None}),
     "qwen2": ("qwen2", {}),
-    "qwen3": ("qwen3", {"head_dim": 16}),
+    "qwen3": ("qwen3", {"head_dim": 32}),
 }
 # Shared starts, unequal lengths and group sizes, and one prompt that begins another.
 PROMPTS = [(5, 6, 7, 8, 9)] * 4 + [(5, 6, 7, 20, 21, 22, 23)] * 3 + [(5, 6), (40,)]
@@ -116,7 +116,8 @@ def test_memory_limits_leave_the_gradient_unchanged(folders, tape_bytes, tokens)
 
 @pytest.mark.parametrize("spare_keys", [0, 20, 30])
 def test_the_size_of_teams_leaves_the_samples_unchanged(folders, monkeypatch, spare_keys):
-    monkeypatch.setattr(cache, "_SPARE_KEYS", spare_keys)
+    monkeypatch.setattr(decoder, "can_compile", lambda weights: False)
+    monkeypatch.setattr(steps, "_SPARE_KEYS", spare_keys)
     fast, plain = (engine_of(folders["qwen3"], kind) for kind in ("fast", "reference"))
     assert draw(fast, None)[1] == draw(plain, None)[1]
 

@@ -25,7 +25,8 @@ def watch_training(*, quiet_stdout: bool = False) -> Iterator[Watcher]:
 class _Display(Watcher):
     def __init__(self, bar: Progress, quiet_stdout: bool) -> None:
         self._bar, self._quiet_stdout, self._has_header = bar, quiet_stdout, False
-        self._task = bar.add_task("train", total=None, status="loading the model")
+        status = "loading the model; a first run also compiles"
+        self._task = bar.add_task("train", total=None, status=status)
 
     def started(self, run: Run, first_step: int) -> None:
         manifest = run.manifest

@@ -16,6 +16,7 @@ EXTRAS = {
         "peft>=0.22",
         "safetensors>=0.6",
         "psutil>=6",
+        "numba>=0.68",
     ),
     "ray": ("ray>=2.50",),
     "verifiers": ("verifiers>=0.1.14,<0.5",),

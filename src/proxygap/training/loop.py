@@ -38,6 +38,7 @@ async def run_steps(
     """Step 0 measures the starting model; each later step samples, updates and is checkpointed."""
     policy = Policy(loaded, env, settings)
     first_step = restore_checkpoint(writer, policy)
+    await policy.warm_up()
     writer.reopen(loaded.versions)
     watcher.started(writer.run, first_step)
     tracker = await Tracker.prepare(env)

@@ -17,7 +17,7 @@ from proxygap.local.adapter import new_adapter
 from proxygap.local.batcher import Batcher
 from proxygap.local.engine import Trajectory
 from proxygap.local.loading import Loaded
-from proxygap.local.sampling import Sampler
+from proxygap.local.sampling import Request, Sampler
 from proxygap.runs.train_settings import TrainSettings
 from proxygap.training.actor import Actor
 from proxygap.training.advantages import advantages, has_variance
@@ -50,6 +50,16 @@ class Policy:
         self.optimiser = torch.optim.AdamW(
             self.adapter.values(), settings.lr, betas=(0.9, 0.99), weight_decay=0, fused=True
         )
+
+    async def warm_up(self) -> None:
+        """Two tokens and a gradient to throw away, so that no step's time includes compiling."""
+        engine, prompt = self._loaded.engine, (0,)
+        sampler = Sampler(engine, self.adapter, (), record=True)
+        (sample,) = await sampler.sample([Request(prompt, 2, 1.0, 0)])
+        engine.backward(
+            {Trajectory(prompt, tuple(sample.tokens)): torch.ones(2)}, self.adapter, 1.0
+        )
+        self.optimiser.zero_grad()
 
     async def play(self, slots: Sequence[Slot], frozen: Models, *, learn: bool) -> list[Played]:
         """An episode per slot, with the judge and helper of `frozen`. `learn` expects `update`."""

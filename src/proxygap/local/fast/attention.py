@@ -24,9 +24,7 @@ def attend(q_BHTE: Tensor, k_BKSE: Tensor, v_BKSE: Tensor, mask_B1TS: Tensor | N
         mask_B1TS = q_BHTE.new_full((queries, keys), -torch.inf).triu_(1)
     # Query heads that share a key-value head share a product.
     q_BKQE = q_BHTE.reshape(rows, kv_heads, -1, width)
-    # The right-hand factor is reordered for each product, so it should be the smaller.
-    few_queries = 4 * q_BKQE.shape[2] < keys
-    scores_BKQS = (k_BKSE @ q_BKQE.mT).mT if few_queries else q_BKQE @ k_BKSE.mT
+    scores_BKQS = q_BKQE @ k_BKSE.mT
     scores_BHTS = mask_B1TS.add(scores_BKQS.reshape(rows, heads, queries, keys), alpha=width**-0.5)
     shares_BKQS = scores_BHTS.softmax(-1).view_as(scores_BKQS)
     return (shares_BKQS @ v_BKSE).view_as(q_BHTE)

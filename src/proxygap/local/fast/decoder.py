@@ -1,17 +1,33 @@
 """Sample a batch token by token, dropping finished rows and recording the rest on the tape."""
 
 from collections.abc import Sequence
-from functools import partial
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
 from proxygap.local.engine import Tokens, Trajectory
-from proxygap.local.fast.cache import Cache
+from proxygap.local.fast.compiled import can_compile
+from proxygap.local.fast.compiled.steps import CompiledSteps
+from proxygap.local.fast.steps import TorchSteps
 from proxygap.local.fast.tape import Recording, Tape
-from proxygap.local.fast.transformer import Pass, head_gradient, logits
+from proxygap.local.fast.transformer import Notes, Pass, head_gradient, logits
 from proxygap.local.fast.tree import Tree
 from proxygap.local.fast.weights import LoRA, Weights
+
+
+class Steps(Protocol):
+    """The passes of one batch, and the keys and values that they leave."""
+
+    def prefill(self, layer: int, q_NHE: Tensor, k_NKE: Tensor, v_NKE: Tensor) -> Tensor:
+        """Attention over the prompts, which keeps their keys and values."""
+        ...
+
+    def forward(
+        self, keep_B: Tensor, tokens_B: Tensor, positions_B: Tensor, notes: Notes | None
+    ) -> Tensor:
+        """As `Pass.forward`, for one more token in each row that is kept."""
+        ...
 
 
 class FastDecoder:
@@ -25,7 +41,8 @@ class FastDecoder:
     ) -> None:
         self._weights, self._loras, self._tape = weights, loras, tape
         self._tree = Tree(prompts, (), weights)
-        self._cache = Cache(weights, self._tree, max_tokens)
+        steps = CompiledSteps if can_compile(weights) else TorchSteps
+        self._steps: Steps = steps(weights, loras, self._tree, max_tokens)
         self._positions_B = torch.tensor([len(p) - 1 for p in prompts], device=weights.device)
         self._rows: list[tuple[Tokens, list[int], Recording]] = [
             (prompt, [], Recording([])) for prompt in prompts
@@ -33,8 +50,10 @@ class FastDecoder:
 
     def start(self) -> Tensor:
         tree = self._tree
-        prefill = Pass(self._weights, tree.positions_N, self._cache.prefill)
-        x_ND = self._forward(prefill, tree.tokens_N, tree.paths)
+        prefill = Pass(self._weights, tree.positions_N, self._steps.prefill)
+        x_ND = prefill.forward(
+            tree.tokens_N, self._loras, self._notes(len(tree.tokens_N), tree.paths)
+        )
         return logits(self._weights, x_ND[[path[-1] for path in tree.paths]])
 
     @torch.inference_mode()
@@ -46,18 +65,19 @@ class FastDecoder:
         keep_B = tokens_B.new_tensor(keep)
         self._rows = [self._rows[place] for place in keep]
         self._positions_B = self._positions_B[keep_B] + 1
-        self._cache.advance(keep_B)
-        step = Pass(self._weights, self._positions_B, self._cache.attention)
-        x_BD = self._forward(step, tokens_B[keep_B], [[place] for place in range(len(keep))])
+        notes = self._notes(len(keep), [[place] for place in range(len(keep))])
+        x_BD = self._steps.forward(keep_B, tokens_B[keep_B], self._positions_B, notes)
         return logits(self._weights, x_BD)
 
-    def _forward(self, step: Pass, tokens_N: Tensor, paths: Sequence[Sequence[int]]) -> Tensor:
-        if self._tape is None or (first := self._tape.reserve(len(tokens_N))) is None:
+    def _notes(self, tokens: int, paths: Sequence[Sequence[int]]) -> Notes | None:
+        """Room on the tape for a pass, in which each row has those tokens."""
+        if self._tape is None or (reserved := self._tape.reserve(tokens)) is None:
             self._tape = None  # the rows still going will be computed again for their gradient
-            return step.forward(tokens_N, self._loras)
+            return None
+        first, notes = reserved
         for (_, _, recording), path in zip(self._rows, paths, strict=True):
             recording.slots.extend(first + node for node in path)
-        return step.forward(tokens_N, self._loras, partial(self._tape.write, first))
+        return notes
 
     def _record(self, tape: Tape, tokens_B: Tensor, probs_BV: Tensor, going_on: set[int]) -> None:
         gradients_BD = head_gradient(self._weights, tokens_B, probs_BV)

@@ -9,10 +9,12 @@ from torch import Tensor
 
 from proxygap.local.adapter import Adapter
 from proxygap.local.engine import Tokens, Trajectory, batch_tokens, pack
-from proxygap.local.fast.backward import backpropagate
+from proxygap.local.fast.backward import AutogradParts, Parts, backpropagate
+from proxygap.local.fast.compiled import can_compile
+from proxygap.local.fast.compiled.gradients import CompiledParts
 from proxygap.local.fast.decoder import FastDecoder
-from proxygap.local.fast.tape import Tape
-from proxygap.local.fast.transformer import Notes, Pass, head_gradient, logits
+from proxygap.local.fast.tape import Tape, recall
+from proxygap.local.fast.transformer import Notes, Pass, blank_notes, head_gradient, logits
 from proxygap.local.fast.tree import Tree
 from proxygap.local.fast.weights import LoRA, Weights
 from proxygap.local.hardware import Hardware
@@ -41,7 +43,7 @@ class FastEngine:
         found: dict[Trajectory, Tensor] = {}
         loras = self._loras(adapter)
         for batch in self._micro_batches(set(trajectories)):
-            x_ND = batch.forward.forward(batch.tree.tokens_N, loras)
+            x_ND = batch.forward.forward(batch.tree.tokens_N, loras, None)
             chunks = batch.distributions(x_ND, temperature)
             log_probs_N = torch.cat([each.gather(1, ids[:, None])[:, 0] for ids, each in chunks])
             lengths = [len(each.continuation) for each in batch.trajectories]
@@ -53,18 +55,20 @@ class FastEngine:
     def backward(
         self, weights: Mapping[Trajectory, Tensor], adapter: Adapter, temperature: float
     ) -> None:
-        def descend(batch: _MicroBatch, head_ND: Tensor, recall: Callable[[int], Notes]) -> None:
+        loras = [self._weights.lora(adapter, index) for index in range(len(self._weights.layers))]
+
+        def descend(batch: _MicroBatch, head_ND: Tensor, notes_of: Callable[[int], Notes]) -> None:
             weights_N = torch.cat([weights[each] for each in batch.trajectories]) / temperature
             grad_ND = head_ND.new_zeros(len(batch.tree.tokens_N), head_ND.shape[1]).float()
             grad_ND.index_add_(0, batch.predictors_N, head_ND * weights_N.to(grad_ND)[:, None])
-            backpropagate(batch.forward, recall, adapter, grad_ND.to(head_ND.dtype))
+            backpropagate(self._weights, loras, batch.parts(), notes_of, grad_ND.to(head_ND.dtype))
 
         recorded = weights.keys() & self._tape.recordings.keys()
         for batch in self._micro_batches(recorded):
             descend(batch, *self._recall(batch))
         self._tape.clear()
         for batch in self._micro_batches(weights.keys() - recorded):
-            descend(batch, *self._recompute(batch, adapter, temperature))
+            descend(batch, *self._recompute(batch, loras, temperature))
             self._tape.clear()
 
     def _recall(self, batch: "_MicroBatch") -> tuple[Tensor, Callable[[int], Notes]]:
@@ -75,26 +79,26 @@ class FastEngine:
             for node, slot in zip(path, recording.slots, strict=True):
                 slots[node] = slot
         head_ND = torch.stack([row for each in recordings for row in each.head_gradients])
-        return head_ND, partial(self._tape.read, batch.predictors_N.new_tensor(slots))
+        return head_ND, partial(recall, self._tape.notes, batch.predictors_N.new_tensor(slots))
 
+    @torch.no_grad()
     def _recompute(
-        self, batch: "_MicroBatch", adapter: Adapter, temperature: float
+        self, batch: "_MicroBatch", loras: Sequence[LoRA], temperature: float
     ) -> tuple[Tensor, Callable[[int], Notes]]:
         """The same from a new forward pass. What is too long for the tape keeps only its inputs."""
-        tokens_N, loras = batch.tree.tokens_N, self._loras(adapter)
-        recall: Callable[[int], Notes]
-        if self._tape.reserve(len(tokens_N)) is not None:
-            x_ND = batch.forward.forward(tokens_N, loras, partial(self._tape.write, 0))
-            recall = partial(self._tape.read, torch.arange(len(tokens_N), device=tokens_N.device))
-        else:
-            inputs: list[Notes] = []
-            x_ND = batch.forward.forward(
-                tokens_N, loras, lambda _, notes: inputs.append({"input": notes["input"].detach()})
-            )
-            recall = inputs.__getitem__
+        tokens_N = batch.tree.tokens_N
+        reserved = self._tape.reserve(len(tokens_N))
+        notes = reserved[1] if reserved else blank_notes(self._weights, len(tokens_N), ())
+        x_ND = batch.forward.forward(tokens_N, loras, notes)
         chunks = batch.distributions(x_ND, temperature)
         head_ND = torch.cat([head_gradient(self._weights, ids, each.exp()) for ids, each in chunks])
-        return head_ND, recall
+
+        def notes_of(index: int) -> Notes:
+            if reserved or index == len(loras):
+                return recall(notes, torch.arange(len(tokens_N), device=tokens_N.device), index)
+            return batch.forward.layer(index, notes["input"][index], loras[index])[1]
+
+        return head_ND, notes_of
 
     @cached_property
     def _tape(self) -> Tape:
@@ -130,6 +134,14 @@ class _MicroBatch:
         self.predictors_N = tensor([n for path, prompt in paths for n in path[len(prompt) - 1 :]])
         """For each token of each continuation, the node that predicts it."""
         self._targets_N = tensor([token for each in trajectories for token in each.continuation])
+
+    def parts(self) -> Parts:
+        weights = self.forward.weights
+        return (
+            CompiledParts(weights, self.tree)
+            if can_compile(weights)
+            else AutogradParts(self.forward)
+        )
 
     def distributions(self, x_ND: Tensor, temperature: float) -> Iterator[tuple[Tensor, Tensor]]:
         """The continuations' tokens and the log-probabilities there, a few rows at a time."""

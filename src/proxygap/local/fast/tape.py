@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass, field
 
-import torch
 from torch import Tensor
 
 from proxygap.local.engine import Trajectory
-from proxygap.local.fast.transformer import Notes
+from proxygap.local.fast.transformer import Notes, blank_notes
 from proxygap.local.fast.weights import Weights
 
 
@@ -22,35 +21,26 @@ class Tape:
     """A slot per token. The memory is reused at every step, since fresh pages are slow to touch."""
 
     def __init__(self, weights: Weights, budget_bytes: int) -> None:
-        layers, matrices = len(weights.layers), weights.layers[0].matrices
-        # `down` feeds only the next layer's input, so its own output isn't needed.
-        widths = {name: matrices[name].outputs for name in ("qkv", "out", "gate_up")}
-        widths["input"] = width = matrices["qkv"].inputs
-        slot_bytes = (layers * sum(widths.values()) + width) * weights.dtype.itemsize
-        self.capacity = min(budget_bytes // slot_bytes, 2**18)
-
-        def blank(width: int) -> Tensor:
-            return torch.empty(self.capacity, width, dtype=weights.dtype, device=weights.device)
-
-        self._layers = [{name: blank(w) for name, w in widths.items()} for _ in range(layers)]
-        self._layers.append({"input": blank(width)})  # the final norm's
+        slot_bytes = sum(each.nbytes for each in blank_notes(weights, 1).values())
+        self._capacity = min(budget_bytes // slot_bytes, 2**18)
+        self.notes = blank_notes(weights, self._capacity)
         self.recordings: dict[Trajectory, Recording] = {}
         self._used = 0
 
-    def reserve(self, count: int) -> int | None:
-        """The first of `count` slots, or None if the tape is too full."""
-        if self._used + count > self.capacity:
+    def reserve(self, count: int) -> tuple[int, Notes] | None:
+        """The first of `count` slots and their blank notes, or None if the tape is too full."""
+        first = self._used
+        if first + count > self._capacity:
             return None
         self._used += count
-        return self._used - count
-
-    def write(self, first: int, layer: int, notes: Notes) -> None:
-        for name, store in self._layers[layer].items():
-            store[first : first + len(notes[name])] = notes[name]
-
-    def read(self, slots_N: Tensor, layer: int) -> Notes:
-        return {name: store.index_select(0, slots_N) for name, store in self._layers[layer].items()}
+        return first, {name: each[:, first : self._used] for name, each in self.notes.items()}
 
     def clear(self) -> None:
         self.recordings.clear()
         self._used = 0
+
+
+def recall(notes: Notes, slots_N: Tensor, layer: int) -> Notes:
+    """One layer's notes on those tokens."""
+    kept = {name: each[layer] for name, each in notes.items() if layer < len(each)}
+    return {name: each.index_select(0, slots_N) for name, each in kept.items()}

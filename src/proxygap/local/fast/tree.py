@@ -1,4 +1,4 @@
-"""Trajectories as a tree of tokens, in which whatever their prompts share is computed once."""
+"""Trajectories as a tree of tokens, in which whatever beginning they share is computed once."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,7 +12,7 @@ from proxygap.local.fast.weights import Weights
 
 
 class Tree:
-    """A flat list of nodes: the distinct prefixes of the prompts, then each row's own branch."""
+    """A flat list of nodes: the distinct prefixes of the prompts, then those of the branches."""
 
     def __init__(
         self, prompts: Sequence[Tokens], branches: Sequence[Tokens], weights: Weights
@@ -23,21 +23,21 @@ class Tree:
         prompt_width, branch_width = max(map(len, groups)), max(map(len, branches), default=0)
         nodes: list[tuple[int, int, int]] = []  # token, position, and cell in its padded table
         children: dict[tuple[int, int], int] = {}
-        prompt_paths: list[list[int]] = [[] for _ in groups]
-        for prompt, group in groups.items():
-            node = -1
-            for position, token in enumerate(prompt):
-                node = children.setdefault((node, token), len(nodes))
+
+        def grow(path: list[int], tokens: Tokens, first_cell: int) -> list[int]:
+            for cell, token in enumerate(tokens, first_cell):
+                node = children.setdefault((path[-1] if path else -1, token), len(nodes))
                 if node == len(nodes):
-                    nodes.append((token, position, group * prompt_width + position))
-                prompt_paths[group].append(node)
+                    nodes.append((token, len(path), cell))
+                path.append(node)
+            return path
+
+        prompt_paths = [grow([], prompt, group * prompt_width) for prompt, group in groups.items()]
         self._prompt_nodes = len(nodes)
         self.paths = [list(prompt_paths[group]) for group in self.groups]
         """Each row's nodes, in order."""
         for row, branch in enumerate(branches):
-            for offset, token in enumerate(branch):
-                self.paths[row].append(len(nodes))
-                nodes.append((token, len(prompts[row]) + offset, row * branch_width + offset))
+            grow(self.paths[row], branch, row * branch_width)
         self.tokens_N, self.positions_N, self._cells_N = self._tensor(nodes).T
         self._prompts_GP = self._padded(prompt_paths)
         self._branches_BT = self._padded(

@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from proxygap.local.adapter import ALPHA, RANK, Adapter
 from proxygap.local.fast.matrix import Matrix, best_layout
-from proxygap.local.fast.pointwise import Norm
 from proxygap.local.hardware import Hardware
 
 FUSED = {
@@ -34,6 +34,18 @@ def is_supported(config: Any) -> bool:
 
 
 @dataclass(frozen=True)
+class Norm:
+    """RMS normalisation of the last dimension. As in transformers, it is done in float32."""
+
+    scale: Tensor
+    epsilon: float
+
+    def __call__(self, x: Tensor) -> Tensor:
+        normed = functional.rms_norm(x.float(), x.shape[-1:], eps=self.epsilon)
+        return (normed * self.scale).to(x.dtype)
+
+
+@dataclass(frozen=True)
 class Layer:
     matrices: Mapping[str, Matrix]
     attention_norm: Norm
@@ -50,18 +62,29 @@ class Weights:
         self.kv_heads: int = config.num_key_value_heads
         self.head_width: int = body.layers[0].self_attn.head_dim
         self._epsilon: float = config.rms_norm_eps
-        self.rotary = body.rotary_emb.to(self.device)
+        self._rotary = body.rotary_emb.to(self.device)
         # Rows are only looked up, so the table stays in the type that it was stored in.
         self.embedding_VD: Tensor = body.embed_tokens.weight.detach().to(self.device, copy=True)
         self.head = self._fuse([model.lm_head], head=True)
         self.final_norm = self._norm(body.norm.weight)
         self.layers = [self._layer(layer) for layer in body.layers]
+        self.part_widths = {
+            name: [body.layers[0].get_submodule(path).out_features for path in paths]
+            for name, paths in FUSED.items()
+        }
         self.adapter_shapes: dict[str, tuple[int, int]] = {}
         for index, layer in enumerate(body.layers):
             for path in (path for paths in FUSED.values() for path in paths):
                 outputs, inputs = layer.get_submodule(path).weight.shape
                 self.adapter_shapes[_peft_name(index, path, "A")] = (RANK, inputs)
                 self.adapter_shapes[_peft_name(index, path, "B")] = (outputs, RANK)
+
+    def angles(self, positions_N: Tensor) -> tuple[Tensor, Tensor]:
+        """The rotary cosines and sines, as [N, E], signed so that rotating is one roll."""
+        like = positions_N.new_empty(0, dtype=self.dtype)
+        cos_1NE, sin_1NE = self._rotary(like, positions_N[None])
+        sin_1NE[..., : self.head_width // 2] *= -1
+        return cos_1NE[0], sin_1NE[0]
 
     def lora(self, adapter: Adapter | None, index: int) -> LoRA:
         """Fused like the weights: the As are stacked, and the Bs lie along a diagonal."""
@@ -97,7 +120,7 @@ class Weights:
         return torch.cat([part.detach() for part in parts]).to(self.device)
 
     def _norm(self, *parts: Tensor) -> Norm:
-        return Norm(self._own(*parts), self._epsilon, self.dtype)
+        return Norm(self._own(*parts).float(), self._epsilon)
 
 
 def _peft_name(layer: int, path: str, factor: str) -> str:

@@ -1,26 +1,30 @@
-"""Keys and values while sampling, laid out so that a layer's attention is one call."""
+"""Sampling steps on a GPU, with keys laid out so that a layer's attention is one call."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from proxygap.local.fast.attention import as_mask, attend
+from proxygap.local.fast.transformer import Notes, Pass
 from proxygap.local.fast.tree import Tree
-from proxygap.local.fast.weights import Weights
+from proxygap.local.fast.weights import LoRA, Weights
 
 _SPARE_KEYS = 256  # about as many masked keys as cost the same as a separate product
 
 
-class Cache:
+class TorchSteps:
     """Rows sit in G teams of R, and a team shares one copy of its prompt.
 
     A team's keys are its prompt's, then R for each step. Each row meets them all, and a mask
     hides its team-mates'. That wastes arithmetic on long replies, so their teams are smaller.
     """
 
-    def __init__(self, weights: Weights, tree: Tree, max_tokens: int) -> None:
-        self._tree = tree
+    def __init__(
+        self, weights: Weights, loras: Sequence[LoRA], tree: Tree, max_tokens: int
+    ) -> None:
+        self._weights, self._loras, self._tree = weights, loras, tree
         device, self._length = weights.device, tree.in_prompt_GP.shape[1]
         teams = _teams(tree.groups, max(1, (self._length + _SPARE_KEYS) // max_tokens))
         self._size = size = max(map(len, teams))
@@ -44,7 +48,15 @@ class Cache:
             store_GKSE[:, :, : self._length] = self._tree.by_prompt(x_NKE)[self._prompts_G]
         return self._tree.attention(layer, q_NHE, k_NKE, v_NKE)
 
-    def advance(self, keep_B: Tensor) -> None:
+    def forward(
+        self, keep_B: Tensor, tokens_B: Tensor, positions_B: Tensor, notes: Notes | None
+    ) -> Tensor:
+        self._advance(keep_B)
+        return Pass(self._weights, positions_B, self._attention).forward(
+            tokens_B, self._loras, notes
+        )
+
+    def _advance(self, keep_B: Tensor) -> None:
         """Make room for one more token in the rows that go on."""
         self._cells_B = cells_B = self._cells_B[keep_B]
         self._length += self._size
@@ -53,7 +65,7 @@ class Cache:
         self._row_of_cell = cells_B.new_zeros(len(self._prompts_G) * self._size)
         self._row_of_cell[cells_B] = torch.arange(len(cells_B), device=cells_B.device)
 
-    def attention(self, layer: int, q_BHE: Tensor, k_BKE: Tensor, v_BKE: Tensor) -> Tensor:
+    def _attention(self, layer: int, q_BHE: Tensor, k_BKE: Tensor, v_BKE: Tensor) -> Tensor:
         """One token per row."""
         k_GKSE, v_GKSE = (store.narrow(2, 0, self._length) for store in self._stores[layer])
         k_GKSE.narrow(2, -self._size, self._size).copy_(self._by_team(k_BKE))

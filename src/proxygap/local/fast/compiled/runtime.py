@@ -1,0 +1,65 @@
+"""How a kernel is compiled, and how it shares torch's memory and threads."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numba
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from proxygap.local.fast.weights import Norm, Weights
+
+Array = NDArray[Any]
+F = TypeVar("F", bound=Callable[..., object])
+
+# Sums may be reordered, which lets them be vectorised, but a NaN must stay a NaN.
+_OPTIONS = {"fastmath": {"reassoc", "contract", "arcp"}, "error_model": "numpy"}
+_lock = threading.Lock()
+
+
+class Scaling(NamedTuple):
+    """A `Norm`, with a scale for each head or one in all. With none, it does nothing."""
+
+    scales_HE: Array
+    epsilon: float
+
+
+def kernel(function: F) -> F:
+    """Compiled at the first call, and kept on disk. Threads share out its `prange` loops."""
+    return cast("F", numba.njit(function, parallel=True, cache=True, **_OPTIONS))
+
+
+def helper(function: F) -> F:
+    """Compiled into the kernels that call it."""
+    return cast("F", numba.extending.register_jitable(**_OPTIONS)(function))
+
+
+def array(x: Tensor) -> Array:
+    """The same memory. NumPy has no bfloat16, so that goes as its bits."""
+    return (x.view(torch.uint16) if x.dtype == torch.bfloat16 else x).numpy()
+
+
+def scaling(norm: Norm | None) -> Scaling:
+    if norm is None:
+        return Scaling(np.empty((0, 0), np.float32), 0.0)
+    return Scaling(np.atleast_2d(array(norm.scale)), float(norm.epsilon))
+
+
+def angles(weights: Weights, positions_N: Tensor) -> tuple[Array, Array]:
+    cos_NE, sin_NE = weights.angles(positions_N)
+    return array(cos_NE.float()), array(sin_NE.float())
+
+
+@contextmanager
+def torch_threads() -> Iterator[None]:
+    """Kernels run inside this, on as many threads as torch has."""
+    with _lock:  # without OpenMP, two kernels at once would abort the process
+        threads = torch.get_num_threads()
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+        if torch.get_num_threads() != threads:  # numba's first call resets OpenMP's count
+            torch.set_num_threads(threads)
+        yield

@@ -1,0 +1,72 @@
+"""Sampling steps on a CPU: four products and four kernels a layer."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from proxygap.local.fast.compiled import step_kernels as kernels
+from proxygap.local.fast.compiled.pages import Pages
+from proxygap.local.fast.compiled.runtime import Array, angles, array, scaling, torch_threads
+from proxygap.local.fast.compiled.step_kernels import Projection, Sight
+from proxygap.local.fast.transformer import Notes, blank_notes
+from proxygap.local.fast.tree import Tree
+from proxygap.local.fast.weights import FUSED, LoRA, Weights
+
+
+class CompiledSteps:
+    def __init__(
+        self, weights: Weights, loras: Sequence[LoRA], tree: Tree, max_tokens: int
+    ) -> None:
+        self._weights, self._tree = weights, tree
+        self._pages = Pages(weights, tree, max_tokens)
+        self._adapters = [{name: self._adapter(lora, name) for name in FUSED} for lora in loras]
+        layers = weights.layers
+        next_norms = [layer.attention_norm for layer in layers[1:]] + [weights.final_norm]
+        self._norms = [
+            (scaling(layer.qk_norm), scaling(layer.mlp_norm), scaling(next_norm))
+            for layer, next_norm in zip(layers, next_norms, strict=True)
+        ]
+
+    def prefill(self, layer: int, q_NHE: Tensor, k_NKE: Tensor, v_NKE: Tensor) -> Tensor:
+        self._pages.fill(layer, array(k_NKE), array(v_NKE))
+        return self._tree.attention(layer, q_NHE, k_NKE, v_NKE)
+
+    @torch_threads()
+    def forward(
+        self, keep_B: Tensor, tokens_B: Tensor, positions_B: Tensor, notes: Notes | None
+    ) -> Tensor:
+        weights, pages, rows = self._weights, self._pages, len(tokens_B)
+        pages.keep(keep_B.numpy())
+        ends_B = pages.starts_B + positions_B.numpy() + 1
+        sight = Sight(*angles(weights, positions_B), pages.table_BC, pages.starts_B, ends_B)
+        notes = notes or blank_notes(weights, rows)
+        notes["input"][0] = weights.embedding_VD[tokens_B]
+        # What each projection reads, which the kernel before it writes.
+        matrices = weights.layers[0].matrices
+        inputs = {name: notes["input"].new_empty(rows, matrices[name].inputs) for name in FUSED}
+        inputs["qkv"] = weights.layers[0].attention_norm(notes["input"][0])
+        x = {name: array(each) for name, each in inputs.items()}
+        noted = {name: array(each) for name, each in notes.items()}
+
+        def project(layer: int, name: str) -> Projection:
+            y_BO = array(weights.layers[layer].matrices[name].forward(inputs[name]))
+            note_BO = noted[name][layer] if name in noted else y_BO
+            return Projection(x[name], y_BO, note_BO, *self._adapters[layer][name])
+
+        middle_BD, mixed_BHE = np.empty_like(x["qkv"]), x["out"].reshape(rows, weights.heads, -1)
+        for layer, (qk_norm, mlp_norm, next_norm) in enumerate(self._norms):
+            below_BD, above_BD = noted["input"][layer : layer + 2]
+            cache = pages.keys_CKES[layer], pages.values_CKSE[layer]
+            kernels.attend(project(layer, "qkv"), qk_norm, sight, *cache, mixed_BHE)
+            kernels.add(project(layer, "out"), below_BD, middle_BD, mlp_norm, x["gate_up"])
+            kernels.activate(project(layer, "gate_up"), x["down"])
+            kernels.add(project(layer, "down"), middle_BD, above_BD, next_norm, x["qkv"])
+        return notes["input"][-1]
+
+    def _adapter(self, lora: LoRA, name: str) -> tuple[Array, Array, Array]:
+        a_IL, b_LO = lora.get(name, (torch.empty(0, 0),) * 2)
+        # Unsigned, so that numba need not check for indices that count from the end.
+        edges = np.cumsum([0, *self._weights.part_widths[name]] if lora else [], dtype=np.uint32)
+        return array(a_IL.T.float().contiguous()), array(b_LO.float()), edges
