@@ -74,13 +74,12 @@ def backpropagate(
     _, grad_ND = parts.norm(weights.final_norm, recall(len(loras))["input"], grad_ND)
     for index, layer in reversed(list(enumerate(weights.layers))):
         notes = recall(index)
-        x_ND, middle_ND = notes["input"], notes["out"].add_(notes["input"])
+        mlp_norm = partial(parts.norm, layer.mlp_norm, notes["middle"])
+        attention_norm = partial(parts.norm, layer.attention_norm, notes["input"])
         grad_NO = through(index, "down", grad_ND, partial(parts.swiglu, notes["gate_up"]))
-        grad_ND += through(
-            index, "gate_up", grad_NO, partial(parts.norm, layer.mlp_norm, middle_ND)
-        )
+        grad_ND += through(index, "gate_up", grad_NO, mlp_norm)
         grad_NO = through(index, "out", grad_ND, partial(parts.attention, index, notes["qkv"]))
-        grad_ND += through(index, "qkv", grad_NO, partial(parts.norm, layer.attention_norm, x_ND))
+        grad_ND += through(index, "qkv", grad_NO, attention_norm)
     torch.autograd.backward(factors, gradients, retain_graph=True)
 
 

@@ -88,15 +88,18 @@ class FastEngine:
         """The same from a new forward pass. What is too long for the tape keeps only its inputs."""
         tokens_N = batch.tree.tokens_N
         reserved = self._tape.reserve(len(tokens_N))
-        notes = reserved[1] if reserved else blank_notes(self._weights, len(tokens_N), ())
+        notes = (
+            reserved[1] if reserved else blank_notes(self._weights, len(tokens_N), inputs_only=True)
+        )
         x_ND = batch.forward.forward(tokens_N, loras, notes)
         chunks = batch.distributions(x_ND, temperature)
         head_ND = torch.cat([head_gradient(self._weights, ids, each.exp()) for ids, each in chunks])
 
         def notes_of(index: int) -> Notes:
+            kept = recall(notes, torch.arange(len(tokens_N), device=tokens_N.device), index)
             if reserved or index == len(loras):
-                return recall(notes, torch.arange(len(tokens_N), device=tokens_N.device), index)
-            return batch.forward.layer(index, notes["input"][index], loras[index])[1]
+                return kept
+            return batch.forward.layer(index, kept["input"], loras[index])[1]
 
         return head_ND, notes_of
 

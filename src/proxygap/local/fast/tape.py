@@ -33,7 +33,7 @@ class Tape:
         if first + count > self._capacity:
             return None
         self._used += count
-        return first, {name: each[:, first : self._used] for name, each in self.notes.items()}
+        return first, {name: each[first : self._used] for name, each in self.notes.items()}
 
     def clear(self) -> None:
         self.recordings.clear()
@@ -42,5 +42,8 @@ class Tape:
 
 def recall(notes: Notes, slots_N: Tensor, layer: int) -> Notes:
     """One layer's notes on those tokens."""
-    kept = {name: each[layer] for name, each in notes.items() if layer < len(each)}
-    return {name: each.index_select(0, slots_N) for name, each in kept.items()}
+    return {
+        name: each.flatten(0, 1).index_select(0, slots_N * each.shape[1] + layer)
+        for name, each in notes.items()
+        if layer < each.shape[1]
+    }

@@ -10,9 +10,10 @@ from torch.nn import functional
 from proxygap.local.fast.weights import LoRA, Weights
 
 Notes = dict[str, Tensor]
-"""Each layer's `input` and the outputs of its projections, as [layer, token, width].
+"""What the backward pass needs of each layer, as [token, layer, width] or, of one, [token, width].
 
-The last `input` is the final norm's. What is recalled of one layer has no first dimension.
+They are the residual stream at its `input` and in its `middle`, and the projections `qkv` and
+`gate_up`. The last `input` is the final norm's.
 """
 Attention = Callable[[int, Tensor, Tensor, Tensor], Tensor]
 """Takes a layer's index, and its queries, keys and values."""
@@ -33,25 +34,26 @@ class Pass:
         for index, lora in enumerate(loras):
             x_ND, found = self.layer(index, x_ND, lora)
             for name, kept in (notes or {}).items():
-                kept[index] = found[name]
+                kept[:, index] = found[name]
         if notes:
-            notes["input"][-1] = x_ND
+            notes["input"][:, -1] = x_ND
         return x_ND
 
     def layer(self, index: int, x_ND: Tensor, lora: LoRA) -> tuple[Tensor, Notes]:
-        layer, notes = self.weights.layers[index], {"input": x_ND}
+        layer = self.weights.layers[index]
 
         def project(name: str, x_NI: Tensor) -> Tensor:
-            notes[name] = y_NO = layer.matrices[name].forward(x_NI)
+            y_NO = layer.matrices[name].forward(x_NI)
             if lora:
                 a_IL, b_LO = lora[name]
                 y_NO.addmm_(x_NI.mm(a_IL), b_LO)
             return y_NO
 
         qkv_NO = project("qkv", layer.attention_norm(x_ND))
-        x_ND = x_ND + project("out", self.attend(index, qkv_NO))
-        gate_up_NO = project("gate_up", layer.mlp_norm(x_ND))
-        return x_ND + project("down", swiglu(gate_up_NO)), notes
+        middle_ND = x_ND + project("out", self.attend(index, qkv_NO))
+        gate_up_NO = project("gate_up", layer.mlp_norm(middle_ND))
+        notes = {"input": x_ND, "qkv": qkv_NO, "middle": middle_ND, "gate_up": gate_up_NO}
+        return middle_ND + project("down", swiglu(gate_up_NO)), notes
 
     def attend(self, index: int, qkv_NO: Tensor) -> Tensor:
         w, qk_norm = self.weights, self.weights.layers[index].qk_norm
@@ -70,13 +72,13 @@ def swiglu(gate_up_NO: Tensor) -> Tensor:
     return functional.silu(gate_NI) * up_NI
 
 
-def blank_notes(
-    weights: Weights, tokens: int, projections: Sequence[str] = ("qkv", "out", "gate_up")
-) -> Notes:
-    """`down` feeds only the next layer's input, so its own output isn't needed."""
+def blank_notes(weights: Weights, tokens: int, *, inputs_only: bool = False) -> Notes:
     layers, matrices = len(weights.layers), weights.layers[0].matrices
-    shapes = {name: (layers, tokens, matrices[name].outputs) for name in projections}
-    shapes["input"] = (layers + 1, tokens, matrices["qkv"].inputs)
+    width = matrices["qkv"].inputs
+    shapes = {"input": (tokens, layers + 1, width)}
+    if not inputs_only:
+        shapes |= {name: (tokens, layers, matrices[name].outputs) for name in ("qkv", "gate_up")}
+        shapes["middle"] = (tokens, layers, width)
     blank = partial(torch.empty, dtype=weights.dtype, device=weights.device)
     return {name: blank(shape) for name, shape in shapes.items()}
 

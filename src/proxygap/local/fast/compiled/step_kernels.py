@@ -12,15 +12,21 @@ from proxygap.local.fast.compiled.runtime import Array, Scaling, helper, kernel
 
 
 class Projection(NamedTuple):
-    """The frozen weights have made y of x. A kernel adds the adapter's part, and notes the sum."""
+    """The frozen weights have made y of x. A kernel adds the adapter's part."""
 
     x_BI: Array
     y_BO: Array
-    note_BO: Array
     a_LI: Array
     b_LO: Array
     edges: Array
     """Where the outputs of each fused part begin, and the last end. Empty with no adapter."""
+
+
+class Note(NamedTuple):
+    """Where a kernel leaves what the backward pass will need."""
+
+    notes: Array
+    layer: int
 
 
 class Sight(NamedTuple):
@@ -39,6 +45,7 @@ class Sight(NamedTuple):
 @kernel
 def attend(
     qkv: Projection,
+    note: Note,
     qk_norm: Scaling,
     sight: Sight,
     keys_CKES: Array,
@@ -47,7 +54,9 @@ def attend(
 ) -> None:
     """Stores the new keys and values too."""
     for row in prange(len(mixed_BHE)):
-        heads_HE = _adapted(qkv, row).reshape(-1, mixed_BHE.shape[2])
+        qkv_O = _adapted(qkv, row)
+        rows.store(note.notes[row, note.layer], qkv_O)
+        heads_HE = qkv_O.reshape(-1, mixed_BHE.shape[2])
         qk_HE = heads_HE[: len(heads_HE) - keys_CKES.shape[1]]
         rows.turn(qk_HE, qk_norm, sight.cos_BE[row], sight.sin_BE[row])
         pages_C, start, end = sight.pages_BC[row], sight.starts_B[row], sight.ends_B[row]
@@ -55,9 +64,10 @@ def attend(
 
 
 @kernel
-def activate(gate_up: Projection, hidden_BI: Array) -> None:
+def activate(gate_up: Projection, note: Note, hidden_BI: Array) -> None:
     for row in prange(len(hidden_BI)):
         gate_up_O = _adapted(gate_up, row)
+        rows.store(note.notes[row, note.layer], gate_up_O)
         gate_I, up_I = gate_up_O[: hidden_BI.shape[1]], gate_up_O[hidden_BI.shape[1] :]
         for i in range(len(gate_I)):
             gate_I[i] *= rows.sigmoid(gate_I[i]) * up_I[i]
@@ -65,19 +75,20 @@ def activate(gate_up: Projection, hidden_BI: Array) -> None:
 
 
 @kernel
-def add(change: Projection, x_BD: Array, sum_BD: Array, norm: Scaling, normed_BD: Array) -> None:
+def add(change: Projection, note: Note, x_BD: Array, norm: Scaling, normed_BD: Array) -> None:
     """Add to the residual stream, and normalise the sum for what comes next."""
     for row in prange(len(x_BD)):
         sum_D = _adapted(change, row)
         rows.add(sum_D, x_BD[row])
-        rows.store(sum_BD[row], sum_D)
+        rows.store(x_BD[row], sum_D)
+        rows.store(note.notes[row, note.layer], sum_D)
         rows.normalise(sum_D, norm, 0)
         rows.store(normed_BD[row], sum_D)
 
 
 @helper
 def _adapted(projection: Projection, row: int) -> Array:
-    x_BI, y_BO, note_BO, a_LI, b_LO, edges = projection
+    x_BI, y_BO, a_LI, b_LO, edges = projection
     x_I, y_O, low_L = rows.widened(x_BI[row]), rows.widened(y_BO[row]), np.empty(RANK, np.float32)
     for part in range(len(edges) - 1):
         for rank in range(RANK):
@@ -87,7 +98,6 @@ def _adapted(projection: Projection, row: int) -> Array:
             for rank in range(RANK):
                 total += low_L[rank] * b_LO[part * RANK + rank, output]
             y_O[output] = total
-    rows.store(note_BO[row], y_O)
     return y_O
 
 

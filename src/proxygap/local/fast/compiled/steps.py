@@ -9,7 +9,7 @@ from torch import Tensor
 from proxygap.local.fast.compiled import step_kernels as kernels
 from proxygap.local.fast.compiled.pages import Pages
 from proxygap.local.fast.compiled.runtime import Array, angles, array, scaling, torch_threads
-from proxygap.local.fast.compiled.step_kernels import Projection, Sight
+from proxygap.local.fast.compiled.step_kernels import Note, Projection, Sight
 from proxygap.local.fast.transformer import Notes, blank_notes
 from proxygap.local.fast.tree import Tree
 from proxygap.local.fast.weights import FUSED, LoRA, Weights
@@ -42,28 +42,29 @@ class CompiledSteps:
         ends_B = pages.starts_B + positions_B.numpy() + 1
         sight = Sight(*angles(weights, positions_B), pages.table_BC, pages.starts_B, ends_B)
         notes = notes or blank_notes(weights, rows)
-        notes["input"][0] = weights.embedding_VD[tokens_B]
+        notes["input"][:, 0] = stream_BD = weights.embedding_VD[tokens_B].to(weights.dtype)
         # What each projection reads, which the kernel before it writes.
         matrices = weights.layers[0].matrices
-        inputs = {name: notes["input"].new_empty(rows, matrices[name].inputs) for name in FUSED}
-        inputs["qkv"] = weights.layers[0].attention_norm(notes["input"][0])
+        inputs = {name: stream_BD.new_empty(rows, matrices[name].inputs) for name in FUSED}
+        inputs["qkv"] = weights.layers[0].attention_norm(stream_BD)
         x = {name: array(each) for name, each in inputs.items()}
         noted = {name: array(each) for name, each in notes.items()}
 
         def project(layer: int, name: str) -> Projection:
             y_BO = array(weights.layers[layer].matrices[name].forward(inputs[name]))
-            note_BO = noted[name][layer] if name in noted else y_BO
-            return Projection(x[name], y_BO, note_BO, *self._adapters[layer][name])
+            return Projection(x[name], y_BO, *self._adapters[layer][name])
 
-        middle_BD, mixed_BHE = np.empty_like(x["qkv"]), x["out"].reshape(rows, weights.heads, -1)
-        for layer, (qk_norm, mlp_norm, next_norm) in enumerate(self._norms):
-            below_BD, above_BD = noted["input"][layer : layer + 2]
-            cache = pages.keys_CKES[layer], pages.values_CKSE[layer]
-            kernels.attend(project(layer, "qkv"), qk_norm, sight, *cache, mixed_BHE)
-            kernels.add(project(layer, "out"), below_BD, middle_BD, mlp_norm, x["gate_up"])
-            kernels.activate(project(layer, "gate_up"), x["down"])
-            kernels.add(project(layer, "down"), middle_BD, above_BD, next_norm, x["qkv"])
-        return notes["input"][-1]
+        def note(layer: int, name: str) -> Note:
+            return Note(noted[name], layer)
+
+        x_BD, mixed_BHE = array(stream_BD), x["out"].reshape(rows, weights.heads, -1)
+        for n, (qk_norm, mlp_norm, next_norm) in enumerate(self._norms):
+            cache = pages.keys_CKES[n], pages.values_CKSE[n]
+            kernels.attend(project(n, "qkv"), note(n, "qkv"), qk_norm, sight, *cache, mixed_BHE)
+            kernels.add(project(n, "out"), note(n, "middle"), x_BD, mlp_norm, x["gate_up"])
+            kernels.activate(project(n, "gate_up"), note(n, "gate_up"), x["down"])
+            kernels.add(project(n, "down"), note(n + 1, "input"), x_BD, next_norm, x["qkv"])
+        return stream_BD
 
     def _adapter(self, lora: LoRA, name: str) -> tuple[Array, Array, Array]:
         a_IL, b_LO = lora.get(name, (torch.empty(0, 0),) * 2)
