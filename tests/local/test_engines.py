@@ -2,16 +2,18 @@
 
 import math
 from collections import Counter
+from unittest.mock import patch
 
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from proxygap.core.errors import InputError, RolloutError
 from proxygap.core.sync import run_sync
 from proxygap.local.engine import Trajectory
-from proxygap.local.fast import attention, decoder, matrix, steps
+from proxygap.local.fast import attention, compiled, matrix, steps
+from proxygap.local.fast.compiled import gradients
 from proxygap.local.hardware import Hardware
 from proxygap.local.loading import load_model
 from proxygap.local.sampling import Request, Sampler, _draw, _quantiles
@@ -26,12 +28,12 @@ LLAMA3_ROPE = {
     "original_max_position_embeddings": 16,
 }
 ARCHITECTURES = {
-    "smollm2": ("llama", {"tie_word_embeddings": True, "head_dim": 64}),
+    "smollm2": ("llama", {"tie_word_embeddings": True}),
     "llama3": ("llama", {"rope_parameters": LLAMA3_ROPE}),
     "biased": ("llama", {"attention_bias": True, "mlp_bias": True, "num_key_value_heads": 4}),
     "mistral": ("mistral", {"sliding_window": None}),
     "qwen2": ("qwen2", {}),
-    "qwen3": ("qwen3", {"head_dim": 32}),
+    "qwen3": ("qwen3", {"head_dim": 64}),
 }
 # Shared starts, unequal lengths and group sizes, and one prompt that begins another.
 PROMPTS = [(5, 6, 7, 8, 9)] * 4 + [(5, 6, 7, 20, 21, 22, 23)] * 3 + [(5, 6), (40,)]
@@ -42,9 +44,24 @@ NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA 
 @pytest.fixture(scope="module")
 def folders(tmp_path_factory):
     return {
-        name: str(make_tiny_model(tmp_path_factory.mktemp(name), kind, **settings))
-        for name, (kind, settings) in ARCHITECTURES.items()
+        name: str(
+            make_tiny_model(tmp_path_factory.mktemp(name), kind, **{"head_dim": 32} | options)
+        )
+        for name, (kind, options) in ARCHITECTURES.items()
     }
+
+
+@pytest.fixture
+def uncompiled(monkeypatch):
+    """The code that a GPU runs, on a CPU."""
+    monkeypatch.setattr(compiled, "LANES", 1000)
+
+
+@pytest.fixture(params=["compiled", "uncompiled", pytest.param("cuda", marks=NO_GPU)])
+def device(request):
+    if request.param == "uncompiled":
+        request.getfixturevalue("uncompiled")
+    return "cuda" if request.param == "cuda" else "cpu"
 
 
 def engine_of(folder, kind, dtype="float32", device="cpu"):
@@ -59,9 +76,11 @@ def random_adapter(engine, device="cpu"):
     }
 
 
-def draw(engine, adapter, temperature=0.6, record=False, prompts=PROMPTS, max_tokens=12):
+def draw(
+    engine, adapter, temperature=0.6, record=False, prompts=PROMPTS, max_tokens=12, stops=STOPS
+):
     requests = [Request(p, max_tokens, temperature, seed) for seed, p in enumerate(prompts)]
-    samples = run_sync(Sampler(engine, adapter, STOPS, record).sample(requests))
+    samples = run_sync(Sampler(engine, adapter, stops, record).sample(requests))
     return samples, [Trajectory(p, tuple(s.tokens)) for p, s in zip(prompts, samples, strict=True)]
 
 
@@ -79,7 +98,6 @@ def distance(found, expected):
     return float((found - expected).norm() / expected.norm())
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NO_GPU)])
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_the_engines_agree(folders, name, device):
     fast, plain = (engine_of(folders[name], k, device=device) for k in ("fast", "reference"))
@@ -114,14 +132,54 @@ def test_memory_limits_leave_the_gradient_unchanged(folders, tape_bytes, tokens)
     assert distance(gradient(fast, adapter, some), gradient(plain, adapter, some)) < 1e-5
 
 
+@pytest.mark.usefixtures("uncompiled")
 @pytest.mark.parametrize("spare_keys", [0, 20, 30])
 def test_the_size_of_teams_leaves_the_samples_unchanged(folders, monkeypatch, spare_keys):
-    monkeypatch.setattr(decoder, "can_compile", lambda weights: False)
     monkeypatch.setattr(steps, "_SPARE_KEYS", spare_keys)
     fast, plain = (engine_of(folders["qwen3"], kind) for kind in ("fast", "reference"))
     assert draw(fast, None)[1] == draw(plain, None)[1]
 
 
+@pytest.mark.parametrize("threads", [1, 2, 11])
+def test_rows_of_many_pages_and_spans_get_the_same_samples_and_gradient(
+    folders, monkeypatch, threads
+):
+    monkeypatch.setattr(gradients, "_SPAN", 40)
+    fast, plain = (engine_of(folders["qwen3"], kind) for kind in ("fast", "reference"))
+    prompts = [tuple(range(2, 2 + length)) for length in (31, 32, 32, 33, 64, 100, 100)]
+    adapter, before = random_adapter(fast), torch.get_num_threads()
+    options = {"prompts": prompts, "max_tokens": 70, "stops": [9, 90]}
+    torch.set_num_threads(threads)
+    try:
+        _, drawn = draw(fast, adapter, record=True, **options)
+        found = gradient(fast, adapter, drawn)
+    finally:
+        torch.set_num_threads(before)
+    assert max(len(each.continuation) for each in drawn) == 70
+    assert drawn == draw(plain, adapter, **options)[1]
+    assert distance(found, gradient(plain, adapter, drawn)) < 1e-5
+
+
+@pytest.fixture(scope="module")
+def engines(folders):
+    return [engine_of(folders["qwen3"], kind) for kind in ("fast", "reference")]
+
+
+FEW_TOKENS = st.lists(st.integers(5, 6), min_size=1, max_size=5).map(tuple)
+
+
+@pytest.mark.parametrize("lanes", [32, 1000], ids=["compiled", "uncompiled"])
+@given(st.lists(st.builds(Trajectory, FEW_TOKENS, FEW_TOKENS), min_size=1, max_size=6, unique=True))
+@settings(max_examples=25, deadline=None)
+def test_trajectories_that_overlap_in_any_way_get_the_same_gradient(engines, lanes, trajectories):
+    fast, plain = engines
+    adapter = random_adapter(fast)
+    with patch.object(compiled, "LANES", lanes):
+        found = gradient(fast, adapter, trajectories)
+    assert distance(found, gradient(plain, adapter, trajectories)) < 1e-4
+
+
+@pytest.mark.usefixtures("uncompiled")
 def test_blockwise_attention_gives_the_same_samples_and_gradient(folders, monkeypatch):
     monkeypatch.setitem(attention._MAX_HELD_SCORES, torch.float32, 0)
     fast, plain = (engine_of(folders["qwen3"], kind) for kind in ("fast", "reference"))
@@ -144,7 +202,7 @@ def test_every_layout_gives_the_same_products_for_any_number_of_rows(layout):
         assert distance(laid_out.thin_product(x[:, :8].T, grad), x[:, :8].T @ grad) < 1e-5
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NO_GPU)])
+@pytest.mark.slow  # it compiles every kernel again
 def test_bfloat16_stays_near_the_exact_gradient(folders, device):
     fast = engine_of(folders["qwen3"], "fast", "bfloat16", device)
     adapter = random_adapter(fast, device)

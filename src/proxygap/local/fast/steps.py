@@ -1,4 +1,4 @@
-"""Sampling steps on a GPU, with keys laid out so that a layer's attention is one call."""
+"""Sampling steps in torch alone, as on a GPU, with a layer's attention in one call."""
 
 import math
 from collections.abc import Sequence

@@ -9,6 +9,7 @@ from numba.extending import overload
 from proxygap.local.fast.compiled.runtime import Array, Scaling, helper
 
 _LN2 = np.float32(np.log(2))
+_MAX_EXPONENT = np.float32(40)  # far past float32's precision, and well short of slow subnormals
 
 
 @helper
@@ -118,7 +119,7 @@ def sigmoid(x: Any) -> Any:
 @helper
 def exp(x: Any) -> Any:
     """As 2ⁿ times a short series, since a loop that calls the C library can't be vectorised."""
-    x = min(max(x, np.float32(-87)), np.float32(87))
+    x = min(max(x, -_MAX_EXPONENT), _MAX_EXPONENT)
     n = np.rint(x / _LN2)
     rest, series = x - n * _LN2, np.float32(1)
     for k in range(7, 0, -1):

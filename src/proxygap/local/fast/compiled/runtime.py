@@ -16,9 +16,11 @@ from proxygap.local.fast.weights import Norm, Weights
 Array = NDArray[Any]
 F = TypeVar("F", bound=Callable[..., object])
 
-# Sums may be reordered, which lets them be vectorised, but a NaN must stay a NaN.
+# Sums may be reordered, which lets them be vectorised, but NaNs aren't assumed away.
 _OPTIONS = {"fastmath": {"reassoc", "contract", "arcp"}, "error_model": "numpy"}
 _lock = threading.Lock()
+# OpenMP's threads are torch's own. Any others would compete with them for the cores.
+numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
 
 
 class Scaling(NamedTuple):

@@ -1,0 +1,67 @@
+"""The arithmetic that kernels are made of, against torch and NumPy."""
+
+import os
+import subprocess
+import sys
+
+import numba
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from proxygap.local.fast.compiled import rows
+from proxygap.local.fast.compiled.product import LANES, add_product
+from proxygap.local.fast.compiled.runtime import array
+
+store = numba.njit(lambda target, x: rows.store(target, x))
+softmax = numba.njit(lambda x, start, end: rows.softmax(x, start, end, np.float32(0.5)))
+multiply = numba.njit(lambda total, left, right: add_product(total, left, right))
+
+
+@given(st.lists(st.floats(width=32, allow_nan=False), max_size=40))
+@settings(deadline=None)
+def test_bfloat16_is_rounded_as_torch_rounds_it_and_widened_exactly(numbers):
+    ties = [1 + 2**-8, 1 + 3 * 2**-8]
+    x = torch.tensor([*numbers, *ties, torch.nan])
+    narrow, wide = torch.empty_like(x, dtype=torch.bfloat16), torch.empty_like(x)
+    store(array(narrow), array(x))
+    store(array(wide), array(narrow))
+    torch.testing.assert_close(wide, x.bfloat16().float(), rtol=0, atol=0, equal_nan=True)
+
+
+@given(st.lists(st.floats(-1e4, 1e4, width=32), min_size=1, max_size=70), st.data())
+@settings(deadline=None)
+def test_a_softmax_gives_no_share_outside_its_range(scores, data):
+    start = data.draw(st.integers(0, len(scores) - 1))
+    end = data.draw(st.integers(start + 1, len(scores)))
+    shares = torch.tensor(scores)
+    expected = (shares[start:end].double() / 2).softmax(0).float()
+    softmax(array(shares), start, end)
+    torch.testing.assert_close(shares[start:end], expected, rtol=1e-5, atol=1e-12)
+    assert not shares[:start].any()
+    assert not shares[end:].any()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("height", [1, 2, 3, 4, 8])
+def test_a_product_is_added_once_to_each_row_and_nowhere_else(dtype, height):
+    torch.manual_seed(0)
+    table, left = torch.randn(height + 2, 3 * LANES), torch.randn(7, height).T
+    right = torch.randn(9, 3 * LANES).to(dtype)
+    expected = table.clone()
+    expected[1:-1, LANES:] += left @ right[:7, : 2 * LANES].float()
+    multiply(array(table[1:-1, LANES:]), array(left), array(right))
+    torch.testing.assert_close(table, expected)
+
+
+def test_kernels_take_torchs_threads_and_leave_their_number_alone():
+    program = (
+        "import numba, torch\n"
+        "from proxygap.local.fast.compiled.runtime import torch_threads\n"
+        "with torch_threads(): print(torch.get_num_threads(), numba.get_num_threads())"
+    )
+    variables = os.environ | {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "3"}
+    printed = subprocess.check_output([sys.executable, "-c", program], env=variables, text=True)
+    assert printed == "1 1\n"
