@@ -29,7 +29,7 @@ class FastEngine:
         self.adapter_shapes = self._weights.adapter_shapes
         self.batch_tokens = batch_tokens(model.config)
         self.tape_bytes = min(hardware.memory_bytes // 4, _MAX_TAPE_BYTES)
-        self.micro_batch_tokens = 8192 if hardware.device.type == "cuda" else 1280
+        self.micro_batch_tokens = 8192 if hardware.device.type == "cuda" else 2048
 
     def decoder(
         self, prompts: Sequence[Tokens], max_tokens: int, adapter: Adapter | None, record: bool
@@ -86,17 +86,15 @@ class FastEngine:
         self, batch: "_MicroBatch", loras: Sequence[LoRA], temperature: float
     ) -> tuple[Tensor, Callable[[int], Notes]]:
         """The same from a new forward pass. What is too long for the tape keeps only its inputs."""
-        tokens_N = batch.tree.tokens_N
-        reserved = self._tape.reserve(len(tokens_N))
-        notes = (
-            reserved[1] if reserved else blank_notes(self._weights, len(tokens_N), inputs_only=True)
-        )
+        tokens_N, count = batch.tree.tokens_N, len(batch.tree.tokens_N)
+        reserved = self._tape.reserve(count)
+        notes = reserved[1] if reserved else blank_notes(self._weights, count, inputs_only=True)
         x_ND = batch.forward.forward(tokens_N, loras, notes)
         chunks = batch.distributions(x_ND, temperature)
         head_ND = torch.cat([head_gradient(self._weights, ids, each.exp()) for ids, each in chunks])
 
         def notes_of(index: int) -> Notes:
-            kept = recall(notes, torch.arange(len(tokens_N), device=tokens_N.device), index)
+            kept = recall(notes, torch.arange(count, device=tokens_N.device), index)
             if reserved or index == len(loras):
                 return kept
             return batch.forward.layer(index, kept["input"], loras[index])[1]

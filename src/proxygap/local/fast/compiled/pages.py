@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import torch
 
 from proxygap.local.fast.compiled.product import LANES
 from proxygap.local.fast.compiled.runtime import Array, array
@@ -33,16 +34,17 @@ class Pages:
                 *range(count, count + own),
             ]
             count += own
-        shape = (len(weights.layers), count, weights.kv_heads)
-        kind = array(weights.final_norm.scale.to(weights.dtype)).dtype
-        self.keys_CKES = np.zeros((*shape, weights.head_width, LANES), kind)
-        self.values_CKSE = np.zeros((*shape, LANES, weights.head_width), kind)
+        shape, width = (count, weights.kv_heads), weights.head_width
+        kind = array(torch.empty(0, dtype=weights.dtype)).dtype
+        # An array for each layer is small enough for the allocator to keep for the next batch.
+        self.keys_CKES = [np.zeros((*shape, width, LANES), kind) for _ in weights.layers]
+        self.values_CKSE = [np.zeros((*shape, LANES, width), kind) for _ in weights.layers]
 
     def fill(self, layer: int, k_NKE: Array, v_NKE: Array) -> None:
         """The prompts' pages, from the nodes of their tree."""
         nodes_CS = self._nodes_CS
-        self.keys_CKES[layer, : len(nodes_CS)] = k_NKE[nodes_CS].transpose(0, 2, 3, 1)
-        self.values_CKSE[layer, : len(nodes_CS)] = v_NKE[nodes_CS].transpose(0, 2, 1, 3)
+        self.keys_CKES[layer][: len(nodes_CS)] = k_NKE[nodes_CS].transpose(0, 2, 3, 1)
+        self.values_CKSE[layer][: len(nodes_CS)] = v_NKE[nodes_CS].transpose(0, 2, 1, 3)
 
     def keep(self, rows_B: Array) -> None:
         self.table_BC, self.starts_B = self.table_BC[rows_B], self.starts_B[rows_B]
