@@ -1,8 +1,10 @@
 """The arithmetic that kernels are made of, against torch and NumPy."""
 
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -11,7 +13,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from proxygap.local.fast.compiled import rows
+import proxygap
+from proxygap.local.fast.compiled import rows, runtime
 from proxygap.local.fast.compiled.product import LANES, add_product
 from proxygap.local.fast.compiled.runtime import array
 
@@ -65,3 +68,43 @@ def test_kernels_take_torchs_threads_and_leave_their_number_alone():
     variables = os.environ | {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "3"}
     printed = subprocess.check_output([sys.executable, "-c", program], env=variables, text=True)
     assert printed == "1 1\n"
+
+
+@pytest.mark.slow
+def test_a_kept_kernel_is_used_again_until_a_helper_changes(tmp_path):
+    shutil.copytree(
+        Path(proxygap.__file__).parent,
+        tmp_path / "proxygap",
+        ignore=shutil.ignore_patterns("__pyc*"),
+    )
+    folder = tmp_path / "proxygap/local/fast/compiled"
+    (folder / "outer.py").write_text(
+        "from .inner import number\nfrom .runtime import kernel\n"
+        "@kernel\ndef call(): return number()\n"
+    )
+    program = (
+        "from proxygap.local.fast.compiled.outer import call\n"
+        "print(call(), len(call.stats.cache_hits))"
+    )
+
+    def run(number):
+        helper = f"from .runtime import helper\n@helper\ndef number(): return {number}\n"
+        (folder / "inner.py").write_text(helper)
+        command = [sys.executable, "-W", "ignore", "-c", program]
+        return subprocess.check_output(command, cwd=tmp_path, text=True).split()
+
+    assert [run(1), run(1), run(22)] == [["1", "0"], ["1", "1"], ["22", "0"]]
+
+
+def test_a_kernel_runs_where_nothing_can_be_kept(monkeypatch):
+    monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
+
+    @runtime.kernel
+    def double(x):
+        for i in numba.prange(len(x)):
+            x[i] *= 2
+
+    x = np.arange(3.0)
+    with runtime.torch_threads():
+        double(x)
+    assert x.tolist() == [0, 2, 4]

@@ -1,4 +1,4 @@
-"""The model's arithmetic, written once for sampling, scoring and the backward pass."""
+"""The model's arithmetic in torch. A change to a layer must also be made in `compiled/`."""
 
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -1,8 +1,4 @@
-"""On a CPU, loops that numba compiles take the place of many small calls to torch.
-
-Numba notices a change only to a kernel's own file. After changing a helper elsewhere, delete this
-folder's `__pycache__`.
-"""
+"""On a CPU, loops that numba compiles take the place of many small calls to torch."""
 
 from proxygap.local.fast.compiled.product import LANES
 from proxygap.local.fast.weights import Weights

@@ -64,28 +64,28 @@ def attention(
     for node in prange(nodes):
         rows.store(turned_NHE[node].ravel(), qkv_NHE[node].ravel())
         rows.turn(turned_NHE[node][:-kv_heads], qk_norm, cos_NE[node], sin_NE[node])
-    sums_CN2KE = np.zeros((crews, nodes, 2 * kv_heads, width), np.float32)
+    crew_sums = np.zeros((crews, nodes, 2 * kv_heads, width), np.float32)
     for worker in prange(crews * kv_heads):
         crew, kv_head = divmod(np.int64(worker), kv_heads)
         for span in range(crew, len(spans.roots), crews):
             path_S = spans.nodes[spans.roots[span] : spans.ends[span]]
             first = spans.firsts[span] - spans.roots[span]
-            _attend(turned_NHE, path_S, first, kv_head, grad_NHE, sums_CN2KE[crew])
+            _attend(turned_NHE, path_S, first, kv_head, grad_NHE, crew_sums[crew])
     for node in prange(nodes):
         grad_HE, to_kv = turned_NHE[node], turned_NHE[node][heads:].ravel()
-        rows.store(to_kv, sums_CN2KE[0, node].ravel())
+        rows.store(to_kv, crew_sums[0, node].ravel())
         for crew in range(1, crews):
-            rows.add(to_kv, sums_CN2KE[crew, node].ravel())
+            rows.add(to_kv, crew_sums[crew, node].ravel())
         rows.turn_gradient(grad_HE[:-kv_heads], qkv_NHE[node], qk_norm, cos_NE[node], sin_NE[node])
         rows.store(qkv_NHE[node].ravel(), grad_HE.ravel())
 
 
 @helper
 def _attend(
-    turned_NHE: Array, path_S: Array, first: int, kv_head: int, grad_NHE: Array, sums_N2KE: Array
+    turned_NHE: Array, path_S: Array, first: int, kv_head: int, grad_NHE: Array, to_kv_NHE: Array
 ) -> None:
     """For the path's nodes from `first` on. Their queries become their queries' gradients."""
-    (_, heads, width), kv_heads = grad_NHE.shape, sums_N2KE.shape[1] // 2
+    (_, heads, width), kv_heads = grad_NHE.shape, to_kv_NHE.shape[1] // 2
     sharing, scale = heads // kv_heads, np.float32(width**-0.5)
     k_SE, k_ES = _both_ways(turned_NHE, path_S, heads + kv_head)
     v_SE, v_ES = _both_ways(turned_NHE, path_S, heads + kv_heads + kv_head)
@@ -114,8 +114,8 @@ def _attend(
             rows.store(turned_NHE[node, head], to_q_QE[q])
             rows.store(grad_NHE[node, head], mixed_QE[q])
     for key in range(len(path_S)):
-        rows.add(sums_N2KE[path_S[key], kv_head], to_k_SE[key])
-        rows.add(sums_N2KE[path_S[key], kv_heads + kv_head], to_v_SE[key])
+        rows.add(to_kv_NHE[path_S[key], kv_head], to_k_SE[key])
+        rows.add(to_kv_NHE[path_S[key], kv_heads + kv_head], to_v_SE[key])
 
 
 @helper

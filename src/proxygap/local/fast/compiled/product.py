@@ -18,10 +18,10 @@ LANES = 32
 
 @helper
 def add_product(sum_MN: Array, left_MK: Array, right_KN: Array) -> None:
-    """N is a multiple of `LANES`. Only `right_KN` may be in bfloat16.
+    """M × K by K × N, where N is a multiple of `LANES`.
 
-    The rows of the sum and of `right_KN` are contiguous. M and N are the sum's, and K is the
-    smaller of the two factors'.
+    M and N are the sum's, and K is the smaller of the two factors'. Only `right_KN` may be in
+    bfloat16. Its rows and the sum's are contiguous.
     """
     last, depth = len(sum_MN) - 1, min(left_MK.shape[1], len(right_KN))
     for n in range(0, sum_MN.shape[1], LANES):

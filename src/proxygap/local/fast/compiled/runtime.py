@@ -1,8 +1,10 @@
 """How a kernel is compiled, and how it shares torch's memory and threads."""
 
+import hashlib
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
@@ -11,6 +13,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from proxygap.local.adapter import RANK
 from proxygap.local.fast.weights import Norm, Weights
 
 Array = NDArray[Any]
@@ -18,6 +21,8 @@ F = TypeVar("F", bound=Callable[..., object])
 
 # Sums may be reordered, which lets them be vectorised, but NaNs aren't assumed away.
 _OPTIONS = {"fastmath": {"reassoc", "contract", "arcp"}, "error_model": "numpy"}
+_SOURCE = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
+_VERSION = hashlib.sha256(_SOURCE + bytes(RANK)).hexdigest()[:12]
 _lock = threading.Lock()
 # OpenMP's threads are torch's own. Any others would compete with them for the cores.
 numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
@@ -32,7 +37,12 @@ class Scaling(NamedTuple):
 
 def kernel(function: F) -> F:
     """Compiled at the first call, and kept on disk. Threads share out its `prange` loops."""
-    return cast("F", numba.njit(function, parallel=True, cache=True, **_OPTIONS))
+    # Numba's cache watches only the kernel's own file, and would miss a change to a helper.
+    function.__qualname__ += f"_{_VERSION}"
+    compiled = numba.njit(function, parallel=True, **_OPTIONS)
+    with suppress(RuntimeError):  # with no folder to write in, each process compiles for itself
+        compiled.enable_caching()
+    return cast("F", compiled)
 
 
 def helper(function: F) -> F:

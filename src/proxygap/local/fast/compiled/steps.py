@@ -41,12 +41,15 @@ class CompiledSteps:
         pages.keep(keep_B.numpy())
         ends_B = pages.starts_B + positions_B.numpy() + 1
         sight = Sight(*angles(weights, positions_B), pages.table_BC, pages.starts_B, ends_B)
-        notes = notes or blank_notes(weights, rows)
+        is_recording = notes is not None
+        if notes is None:  # then every layer writes over the same ones
+            blank = blank_notes(weights, 0)
+            notes = {name: each.new_empty(rows, 1, each.shape[2]) for name, each in blank.items()}
         notes["input"][:, 0] = stream_BD = weights.embedding_VD[tokens_B].to(weights.dtype)
         # What each projection reads, which the kernel before it writes.
         matrices = weights.layers[0].matrices
         inputs = {name: stream_BD.new_empty(rows, matrices[name].inputs) for name in FUSED}
-        inputs["qkv"] = weights.layers[0].attention_norm(stream_BD)
+        inputs["qkv"].copy_(weights.layers[0].attention_norm(stream_BD))
         x = {name: array(each) for name, each in inputs.items()}
         noted = {name: array(each) for name, each in notes.items()}
 
@@ -55,7 +58,7 @@ class CompiledSteps:
             return Projection(x[name], y_BO, *self._adapters[layer][name])
 
         def note(layer: int, name: str) -> Note:
-            return Note(noted[name], layer)
+            return Note(noted[name], layer if is_recording else 0)
 
         x_BD, mixed_BHE = array(stream_BD), x["out"].reshape(rows, weights.heads, -1)
         for n, (qk_norm, mlp_norm, next_norm) in enumerate(self._norms):
