@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import proxygap
 from proxygap.local.fast.compiled import rows, runtime
+from proxygap.local.fast.compiled.panels import TwoWayPanelMatrix
 from proxygap.local.fast.compiled.product import LANES, add_product
 from proxygap.local.fast.compiled.runtime import array
 
@@ -57,6 +58,28 @@ def test_a_product_is_added_once_to_each_row_and_nowhere_else(dtype, height):
     expected[1:-1, LANES:] += left @ right[:7, : 2 * LANES].float()
     multiply(array(table[1:-1, LANES:]), array(left), array(right))
     torch.testing.assert_close(table, expected)
+
+
+@given(
+    st.sampled_from([1, 7, 8, 9, 33, 128, 129, 300]),
+    st.sampled_from([32, 96, 2048, 2080, 3072]),
+    st.sampled_from([32, 160, 2304]),
+)
+@settings(deadline=None, max_examples=25)
+def test_panels_give_torchs_products_for_any_shape(count, inputs, outputs):
+    torch.manual_seed(0)
+    weight, bias = torch.randn(outputs, inputs).bfloat16(), torch.randn(outputs).bfloat16()
+    panels = TwoWayPanelMatrix(weight, bias, torch.float32)
+    x, grad = torch.randn(count, inputs), torch.randn(outputs, count).T
+    torch.testing.assert_close(panels.forward(x), x @ weight.float().T + bias, rtol=0, atol=1e-3)
+    torch.testing.assert_close(panels.backward(grad), grad @ weight.float(), rtol=0, atol=1e-3)
+
+
+def test_panels_keep_the_small_terms_of_a_long_sum():
+    terms = torch.full((1, 2**15), 2.0**-25)
+    terms[0, 0] = 1
+    ones = TwoWayPanelMatrix(torch.ones(2**15, LANES).bfloat16(), None, torch.float32)
+    assert ones.backward(terms)[0, 0] - 1 == pytest.approx(2**-10, rel=0.05)
 
 
 def test_kernels_take_torchs_threads_and_leave_their_number_alone():

@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 import pytest
 import torch
+import transformers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -14,6 +15,7 @@ from proxygap.core.sync import run_sync
 from proxygap.local.engine import Trajectory
 from proxygap.local.fast import attention, compiled, matrix, steps
 from proxygap.local.fast.compiled import gradients
+from proxygap.local.fast.compiled.panels import PanelMatrix
 from proxygap.local.hardware import Hardware
 from proxygap.local.loading import load_model
 from proxygap.local.sampling import Request, Sampler, _draw, _quantiles
@@ -200,6 +202,26 @@ def test_every_layout_gives_the_same_products_for_any_number_of_rows(layout):
         assert distance(laid_out.forward(x), x @ weight.float().T + bias) < 1e-5
         assert distance(laid_out.backward(grad), grad @ weight.float()) < 1e-5
         assert distance(laid_out.thin_product(x[:, :8].T, grad), x[:, :8].T @ grad) < 1e-5
+
+
+@pytest.mark.skipif(not torch.backends.mkl.is_available(), reason="needs an x86 build of torch")
+@pytest.mark.parametrize("stored", [torch.bfloat16, torch.float16])
+def test_intel_keeps_in_panels_only_the_weights_that_they_hold_exactly(
+    tmp_path, monkeypatch, stored
+):
+    folder = make_tiny_model(tmp_path, "qwen2", head_dim=32, vocab_size=288)
+    transformers.AutoModelForCausalLM.from_pretrained(folder).to(stored).save_pretrained(folder)
+    monkeypatch.setattr("torch.backends.cpu.get_cpu_capability", lambda: "AVX512")
+    monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"cpu_name": "Intel Xeon"})
+    fast, plain = (engine_of(str(folder), kind) for kind in ("fast", "reference"))
+    matrices = {"head": fast._weights.head, **fast._weights.layers[0].matrices}
+    in_panels = {name for name, each in matrices.items() if isinstance(each, PanelMatrix)}
+    # The "down" projection has 48 inputs.
+    assert in_panels == (matrices.keys() - {"down"} if stored == torch.bfloat16 else set())
+    adapter = random_adapter(fast)
+    _, drawn = draw(fast, adapter, record=True)
+    assert drawn == draw(plain, adapter)[1]
+    assert distance(gradient(fast, adapter, drawn), gradient(plain, adapter, drawn)) < 1e-5
 
 
 @pytest.mark.slow  # it compiles every kernel again

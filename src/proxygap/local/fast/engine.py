@@ -13,6 +13,7 @@ from proxygap.local.fast.backward import AutogradParts, Parts, backpropagate
 from proxygap.local.fast.compiled import can_compile
 from proxygap.local.fast.compiled.gradients import CompiledParts
 from proxygap.local.fast.decoder import FastDecoder
+from proxygap.local.fast.layouts import best_layout
 from proxygap.local.fast.tape import Tape, recall
 from proxygap.local.fast.transformer import Notes, Pass, blank_notes, head_gradient, logits
 from proxygap.local.fast.tree import Tree
@@ -25,7 +26,7 @@ _HEAD_ROWS = 128
 
 class FastEngine:
     def __init__(self, model: Any, hardware: Hardware) -> None:
-        self._weights = Weights(model, hardware)
+        self._weights = Weights(model, hardware, best_layout)
         self.adapter_shapes = self._weights.adapter_shapes
         self.batch_tokens = batch_tokens(model.config)
         self.tape_bytes = min(hardware.memory_bytes // 4, _MAX_TAPE_BYTES)

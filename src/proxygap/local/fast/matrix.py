@@ -80,19 +80,6 @@ class TwoWayOneDnnMatrix(OneDnnMatrix):
         return _pack(self._weight_OI.to_dense().T.contiguous())
 
 
-def best_layout(device: torch.device, dtype: torch.dtype, *, head: bool = False) -> type[Matrix]:
-    """It follows from the hardware, not from a timing, so that a resumed run rounds the same."""
-    x86 = device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    if not (x86 and hasattr(torch.ops.mkldnn, "_reorder_linear_weight")):
-        return Matrix
-    if dtype == torch.bfloat16:  # where unpacking would slow a backward product by 40%
-        return TwoWayOneDnnMatrix if torch.ops.mkldnn._is_mkldnn_bf16_supported() else Matrix
-    if head:  # whose `backward` runs for each token
-        return TwoWayOneDnnMatrix
-    intel = "Intel" in torch.cpu.get_capabilities().get("cpu_name", "")
-    return MklMatrix if intel and hasattr(torch.ops.mkl, "_mkl_linear") else OneDnnMatrix
-
-
 def _pack(weight: Tensor) -> Tensor:
     packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight, _TYPICAL_ROWS)
     return packed

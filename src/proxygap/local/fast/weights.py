@@ -1,6 +1,6 @@
 """A Llama-family model's weights, with projections that share an input fused into one."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from proxygap.local.adapter import ALPHA, RANK, Adapter
-from proxygap.local.fast.matrix import Matrix, best_layout
+from proxygap.local.fast.matrix import Matrix
 from proxygap.local.hardware import Hardware
 
 FUSED = {
@@ -20,6 +20,8 @@ FUSED = {
 }
 LoRA = Mapping[str, tuple[Tensor, Tensor]]
 """One layer's Aᵀ and scaled Bᵀ for each fused projection: thin products are faster this way."""
+LayoutChoice = Callable[[Tensor, torch.dtype, bool], type[Matrix]]
+"""Takes a stored weight, the type to compute in, and whether it is the head's."""
 
 
 def is_supported(config: Any) -> bool:
@@ -55,7 +57,8 @@ class Layer:
 
 
 class Weights:
-    def __init__(self, model: Any, hardware: Hardware) -> None:
+    def __init__(self, model: Any, hardware: Hardware, choose_layout: LayoutChoice) -> None:
+        self._choose_layout = choose_layout
         config, body = model.config, model.model
         self.device, self.dtype = hardware.device, hardware.dtype
         self.heads: int = config.num_attention_heads
@@ -112,8 +115,8 @@ class Weights:
 
     def _fuse(self, parts: list[Any], *, head: bool = False) -> Matrix:
         bias_O = None if parts[0].bias is None else self._own(*(part.bias for part in parts))
-        layout = best_layout(self.device, self.dtype, head=head)
-        return layout(self._own(*(part.weight for part in parts)), bias_O, self.dtype)
+        weight_OI = self._own(*(part.weight for part in parts))
+        return self._choose_layout(weight_OI, self.dtype, head)(weight_OI, bias_O, self.dtype)
 
     def _own(self, *parts: Tensor) -> Tensor:
         """A copy, so that the memory-mapped model file can be let go."""

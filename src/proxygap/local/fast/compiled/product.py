@@ -43,13 +43,13 @@ class _Lanes(types.Type):
 
 
 _LANES = _Lanes("lanes")
-_FLOATS, _WORDS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
+FLOATS, WORDS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Lanes) -> None:
-        super().__init__(manager, kind, _FLOATS)
+        super().__init__(manager, kind, FLOATS)
 
 
 @intrinsic
@@ -58,7 +58,7 @@ def _load(_: Any, array: Any, row: Any, column: Any) -> Any:
         loaded = builder.load(_address(context, builder, array, *arguments), align=1)
         if array.dtype == types.float32:
             return loaded
-        return builder.bitcast(builder.shl(builder.zext(loaded, _WORDS), _WORDS(16)), _FLOATS)
+        return builder.bitcast(builder.shl(builder.zext(loaded, WORDS), WORDS(16)), FLOATS)
 
     return _LANES(array, types.intp, types.intp), emit
 
@@ -74,11 +74,15 @@ def _store(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
 @intrinsic
 def _add_multiple(_: Any, total: Any, factor: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(_FLOATS(None), arguments[1], ir.IntType(32)(0))
-        factors = builder.shuffle_vector(first, first, _WORDS(None))
-        return builder.fadd(arguments[0], builder.fmul(factors, arguments[2]))
+        return emit_add_multiple(builder, *arguments)
 
     return _LANES(total, types.float32, lanes), emit
+
+
+def emit_add_multiple(builder: Any, total: Any, factor: Any, lanes: Any) -> Any:
+    first = builder.insert_element(FLOATS(None), factor, ir.IntType(32)(0))
+    factors = builder.shuffle_vector(first, first, WORDS(None))
+    return builder.fadd(total, builder.fmul(factors, lanes))
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, *indices: Any) -> Any:

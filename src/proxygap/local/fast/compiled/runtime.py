@@ -23,7 +23,7 @@ F = TypeVar("F", bound=Callable[..., object])
 _OPTIONS = {"fastmath": {"reassoc", "contract", "arcp"}, "error_model": "numpy"}
 _SOURCE = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
 _VERSION = hashlib.sha256(_SOURCE + bytes(RANK)).hexdigest()[:12]
-_lock = threading.Lock()
+_lock = threading.RLock()
 # OpenMP's threads are torch's own. Any others would compete with them for the cores.
 numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
 
