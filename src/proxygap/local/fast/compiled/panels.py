@@ -61,14 +61,14 @@ def _pack(weight_OI: Tensor) -> Array:
 
 
 def _product(x_NI: Tensor, panels: Array) -> Tensor:
-    y_NO = np.zeros((x_NI.shape[0], panels.shape[1] * LANES), np.float32)
+    y_NO = np.empty((x_NI.shape[0], panels.shape[1] * LANES), np.float32)
     with torch_threads():
-        _add_product(y_NO, x_NI.contiguous().numpy(), panels)
+        _fill_product(y_NO, x_NI.contiguous().numpy(), panels)
     return torch.from_numpy(y_NO)
 
 
 @kernel
-def _add_product(y_NO: Array, x_NI: Array, panels: Array) -> None:
+def _fill_product(y_NO: Array, x_NI: Array, panels: Array) -> None:
     blocks, count, depth, _ = panels.shape
     for first in range(0, len(x_NI), _ROWS):
         tiles = math.ceil(min(len(x_NI) - first, _ROWS) / _TILE_ROWS)
@@ -85,7 +85,10 @@ def _add_product(y_NO: Array, x_NI: Array, panels: Array) -> None:
 
 @intrinsic
 def _add_tile(_: Any, y_NO: Any, x_NI: Any, panel: Any, corner: Any, ahead: Any) -> Any:
-    """`corner` is the first row, input and output. Past the last row, that row is done again."""
+    """`corner` is the first row, input and output. Past the last row, that row is done again.
+
+    A tile at input 0 replaces what `y_NO` held.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         y, x, weights = (
@@ -116,7 +119,11 @@ def _add_tile(_: Any, y_NO: Any, x_NI: Any, panel: Any, corner: Any, ahead: Any)
                 factor = builder.load(address(x_NI, x, ir.FloatType(), row, column))
                 builder.store(emit_add_multiple(builder, builder.load(total), factor, lanes), total)
         targets = [address(y_NO, y, FLOATS, row, output) for row in rows]
-        earlier = [builder.load(target, align=1) for target in targets]
+        is_first = builder.icmp_signed("==", first_input, index(0))
+        earlier = [
+            builder.select(is_first, FLOATS(None), builder.load(target, align=1))
+            for target in targets
+        ]
         for target, before, total in zip(targets, earlier, sums, strict=True):
             builder.store(builder.fadd(before, builder.load(total)), target, align=1)
 

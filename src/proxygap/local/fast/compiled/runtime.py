@@ -23,7 +23,7 @@ F = TypeVar("F", bound=Callable[..., object])
 _OPTIONS = {"fastmath": {"reassoc", "contract", "arcp"}, "error_model": "numpy"}
 _SOURCE = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
 _VERSION = hashlib.sha256(_SOURCE + bytes(RANK)).hexdigest()[:12]
-_lock = threading.RLock()
+_lock, _this_thread = threading.RLock(), threading.local()
 # OpenMP's threads are torch's own. Any others would compete with them for the cores.
 numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
 
@@ -71,7 +71,9 @@ def torch_threads() -> Iterator[None]:
     """Kernels run inside this, on as many threads as torch has."""
     with _lock:  # without OpenMP, two kernels at once would abort the process
         threads = torch.get_num_threads()
-        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
-        if torch.get_num_threads() != threads:  # numba's first call resets OpenMP's count
-            torch.set_num_threads(threads)
+        if getattr(_this_thread, "threads", None) != threads:  # too slow to repeat for each product
+            numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+            if torch.get_num_threads() != threads:  # numba's first call resets OpenMP's count
+                torch.set_num_threads(threads)
+            _this_thread.threads = threads
         yield
