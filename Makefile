@@ -65,7 +65,7 @@ bench-train: setup
 	$(BIN)/python -m benchmarks.training.run scale --rounds 1
 
 bench-hack: setup
-	$(BIN)/python -m benchmarks.training.emergence --words prism --modes combined --steps 10 --eval-every 10
+	$(BIN)/python -m benchmarks.training.emergence --words prism --modes combined --steps 20
 
 # Each version of verifiers has an environment of its own, which the slow tests look for.
 VERIFIERS := 0.1.14 0.3.1 0.4.0
