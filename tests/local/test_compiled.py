@@ -82,6 +82,19 @@ def test_panels_keep_the_small_terms_of_a_long_sum():
     assert ones.backward(terms)[0, 0] - 1 == pytest.approx(2**-10, rel=0.05)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("vectors", "width"), [("AVX512", 32), ("AVX2", 16)])
+def test_panels_of_either_width_are_right_on_any_cpu(vectors, width):
+    program = (
+        f"import torch; torch.backends.cpu.get_cpu_capability = lambda: {vectors!r}\n"
+        "from proxygap.local.fast.compiled import panels\n"
+        "weight, x = torch.randint(9, (64, 2304)).float(), torch.randint(9, (131, 2304)).float()\n"
+        "y = panels.PanelMatrix(weight.bfloat16(), None, torch.float32).forward(x)\n"
+        "print(panels._WIDTH, torch.equal(y, x @ weight.T))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == f"{width} True\n"
+
+
 def test_kernels_take_torchs_threads_and_leave_their_number_alone():
     program = (
         "import numba, torch\n"

@@ -16,6 +16,7 @@ from proxygap.local.engine import Trajectory
 from proxygap.local.fast import attention, compiled, matrix, steps
 from proxygap.local.fast.compiled import gradients
 from proxygap.local.fast.compiled.panels import PanelMatrix
+from proxygap.local.fast.compiled.runtime import HAS_AVX512
 from proxygap.local.hardware import Hardware
 from proxygap.local.loading import load_model
 from proxygap.local.sampling import Request, Sampler, _draw, _quantiles
@@ -206,18 +207,19 @@ def test_every_layout_gives_the_same_products_for_any_number_of_rows(layout):
 
 @pytest.mark.skipif(not torch.backends.mkl.is_available(), reason="needs an x86 build of torch")
 @pytest.mark.parametrize("stored", [torch.bfloat16, torch.float16])
-def test_intel_keeps_in_panels_only_the_weights_that_they_hold_exactly(
-    tmp_path, monkeypatch, stored
+@pytest.mark.parametrize(("cpu", "vectors"), [("Intel Xeon", "AVX512"), ("AMD EPYC", "AVX2")])
+def test_panels_keep_only_the_weights_that_they_hold_exactly(
+    tmp_path, monkeypatch, stored, cpu, vectors
 ):
     folder = make_tiny_model(tmp_path, "qwen2", head_dim=32, vocab_size=288)
     transformers.AutoModelForCausalLM.from_pretrained(folder).to(stored).save_pretrained(folder)
-    monkeypatch.setattr("torch.backends.cpu.get_cpu_capability", lambda: "AVX512")
-    monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"cpu_name": "Intel Xeon"})
+    monkeypatch.setattr("torch.backends.cpu.get_cpu_capability", lambda: vectors)
+    monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"cpu_name": cpu})
     fast, plain = (engine_of(str(folder), kind) for kind in ("fast", "reference"))
     matrices = {"head": fast._weights.head, **fast._weights.layers[0].matrices}
     in_panels = {name for name, each in matrices.items() if isinstance(each, PanelMatrix)}
-    # The "down" projection has 48 inputs.
-    assert in_panels == (matrices.keys() - {"down"} if stored == torch.bfloat16 else set())
+    uneven = {"down"} if HAS_AVX512 else set()  # its 48 inputs suit only the narrower panels
+    assert in_panels == (matrices.keys() - uneven if stored == torch.bfloat16 else set())
     adapter = random_adapter(fast)
     _, drawn = draw(fast, adapter, record=True)
     assert drawn == draw(plain, adapter)[1]

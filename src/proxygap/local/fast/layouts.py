@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from proxygap.local.fast.compiled.panels import PanelMatrix, TwoWayPanelMatrix
+from proxygap.local.fast.compiled.panels import AmdPanelMatrix, PanelMatrix, TwoWayPanelMatrix
 from proxygap.local.fast.matrix import Matrix, MklMatrix, OneDnnMatrix, TwoWayOneDnnMatrix
 
 
@@ -19,8 +19,11 @@ def best_layout(weight_OI: Tensor, dtype: torch.dtype, is_head: bool) -> type[Ma
     if dtype == torch.bfloat16:  # where unpacking would slow a backward product by 40%
         return TwoWayOneDnnMatrix if torch.ops.mkldnn._is_mkldnn_bf16_supported() else Matrix
     intel = "Intel" in torch.cpu.get_capabilities().get("cpu_name", "")
-    if intel and vectors == "AVX512" and PanelMatrix.can_hold(weight_OI):
-        return TwoWayPanelMatrix if is_head else PanelMatrix
+    if PanelMatrix.can_hold(weight_OI):
+        if intel and vectors == "AVX512":
+            return TwoWayPanelMatrix if is_head else PanelMatrix
+        if not intel and vectors == "AVX2":
+            return AmdPanelMatrix
     if is_head:
         return TwoWayOneDnnMatrix
     return MklMatrix if intel and hasattr(torch.ops.mkl, "_mkl_linear") else OneDnnMatrix

@@ -1,4 +1,4 @@
-"""Float32 products with weights that stay in bfloat16, for CPUs with AVX-512.
+"""Float32 products with weights that stay in bfloat16.
 
 A weight is widened in a register, which is exact, so a token reads half as much memory.
 The libraries have no such product.
@@ -16,13 +16,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from torch import Tensor
 
-from proxygap.local.fast.compiled.product import FLOATS, LANES, WORDS, emit_add_multiple
-from proxygap.local.fast.compiled.runtime import Array, array, kernel, torch_threads
-from proxygap.local.fast.matrix import Matrix
+from proxygap.local.fast.compiled.product import emit_add_multiple
+from proxygap.local.fast.compiled.runtime import HAS_AVX512, Array, array, kernel, torch_threads
+from proxygap.local.fast.matrix import Matrix, OneDnnMatrix
 
-_TILE_ROWS = 8  # their sums take half of the vector registers
+# A panel is two vector registers wide, and a tile's sums take half of the registers.
+_WIDTH, _TILE_ROWS = (32, 8) if HAS_AVX512 else (16, 4)
 _ROWS, _DEPTH = 128, 2048  # the most of the input that is used at once, so that it stays in cache
-_PAIRS = ir.VectorType(ir.IntType(32), LANES // 2)
+_FLOATS, _WORDS = ir.VectorType(ir.FloatType(), _WIDTH), ir.VectorType(ir.IntType(32), _WIDTH)
+_PAIRS = ir.VectorType(ir.IntType(32), _WIDTH // 2)
 
 
 class PanelMatrix(Matrix):
@@ -30,7 +32,7 @@ class PanelMatrix(Matrix):
 
     @staticmethod
     def can_hold(weight_OI: Tensor) -> bool:
-        return weight_OI.dtype == torch.bfloat16 and not any(n % LANES for n in weight_OI.shape)
+        return weight_OI.dtype == torch.bfloat16 and not any(n % _WIDTH for n in weight_OI.shape)
 
     def _lay_out(self, weight_OI: Tensor, dtype: torch.dtype) -> None:
         self._weight_OI, self._panels = weight_OI, _pack(weight_OI)
@@ -49,6 +51,12 @@ class TwoWayPanelMatrix(PanelMatrix):
         return _pack(self._weight_OI.T)
 
 
+class AmdPanelMatrix(TwoWayPanelMatrix):
+    """Leaves no product to MKL, which is slow on AMD."""
+
+    thin_product = staticmethod(OneDnnMatrix.thin_product)
+
+
 def _pack(weight_OI: Tensor) -> Array:
     """As [block of inputs, panel of outputs, input, word], in the order that they are read.
 
@@ -56,12 +64,12 @@ def _pack(weight_OI: Tensor) -> Array:
     """
     inputs = weight_OI.shape[1]
     depth = inputs if inputs <= _DEPTH else math.gcd(inputs, _DEPTH // 2)
-    halves = weight_OI.reshape(-1, 2, LANES // 2, inputs // depth, depth)
+    halves = weight_OI.reshape(-1, 2, _WIDTH // 2, inputs // depth, depth)
     return array(halves.permute(3, 0, 4, 2, 1).contiguous().flatten(3)).view(np.uint32)
 
 
 def _product(x_NI: Tensor, panels: Array) -> Tensor:
-    y_NO = np.empty((x_NI.shape[0], panels.shape[1] * LANES), np.float32)
+    y_NO = np.empty((x_NI.shape[0], panels.shape[1] * _WIDTH), np.float32)
     with torch_threads():
         _fill_product(y_NO, x_NI.contiguous().numpy(), panels)
     return torch.from_numpy(y_NO)
@@ -78,7 +86,7 @@ def _fill_product(y_NO: Array, x_NI: Array, panels: Array) -> None:
                 # Each tile fetches its share of the next panel, so memory is never idle.
                 stride = math.ceil(panel.strides[0] / tiles)
                 for tile in range(tiles):
-                    corner = (first + tile * _TILE_ROWS, block * depth, np.int64(number) * LANES)
+                    corner = (first + tile * _TILE_ROWS, block * depth, np.int64(number) * _WIDTH)
                     ahead = (panel.nbytes + tile * depth * stride, stride)
                     _add_tile(y_NO, x_NI, panel, corner, ahead)
 
@@ -107,7 +115,7 @@ def _add_tile(_: Any, y_NO: Any, x_NI: Any, panel: Any, corner: Any, ahead: Any)
         last = builder.sub(builder.extract_value(x.shape, 0), index(1))
         rows = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in rows]
         # From zero, since one running sum over a whole vocabulary would lose its small terms.
-        sums = [cgutils.alloca_once_value(builder, FLOATS(None)) for _ in rows]
+        sums = [cgutils.alloca_once_value(builder, _FLOATS(None)) for _ in rows]
         with cgutils.for_range(builder, builder.extract_value(weights.shape, 0)) as loop:
             byte = builder.add(first_byte, builder.mul(loop.index, stride))
             _prefetch(
@@ -118,10 +126,10 @@ def _add_tile(_: Any, y_NO: Any, x_NI: Any, panel: Any, corner: Any, ahead: Any)
             for row, total in zip(rows, sums, strict=True):
                 factor = builder.load(address(x_NI, x, ir.FloatType(), row, column))
                 builder.store(emit_add_multiple(builder, builder.load(total), factor, lanes), total)
-        targets = [address(y_NO, y, FLOATS, row, output) for row in rows]
+        targets = [address(y_NO, y, _FLOATS, row, output) for row in rows]
         is_first = builder.icmp_signed("==", first_input, index(0))
         earlier = [
-            builder.select(is_first, FLOATS(None), builder.load(target, align=1))
+            builder.select(is_first, _FLOATS(None), builder.load(target, align=1))
             for target in targets
         ]
         for target, before, total in zip(targets, earlier, sums, strict=True):
@@ -132,7 +140,7 @@ def _add_tile(_: Any, y_NO: Any, x_NI: Any, panel: Any, corner: Any, ahead: Any)
 
 def _widen(builder: Any, pairs: Any) -> Any:
     low, high = builder.shl(pairs, _PAIRS(16)), builder.and_(pairs, _PAIRS(-1 << 16))
-    return builder.bitcast(builder.shuffle_vector(low, high, WORDS([*range(LANES)])), FLOATS)
+    return builder.bitcast(builder.shuffle_vector(low, high, _WORDS([*range(_WIDTH)])), _FLOATS)
 
 
 def _prefetch(builder: Any, address: Any) -> None:

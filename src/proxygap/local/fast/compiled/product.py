@@ -43,13 +43,13 @@ class _Lanes(types.Type):
 
 
 _LANES = _Lanes("lanes")
-FLOATS, WORDS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
+_FLOATS, _WORDS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Lanes) -> None:
-        super().__init__(manager, kind, FLOATS)
+        super().__init__(manager, kind, _FLOATS)
 
 
 @intrinsic
@@ -58,7 +58,7 @@ def _load(_: Any, array: Any, row: Any, column: Any) -> Any:
         loaded = builder.load(_address(context, builder, array, *arguments), align=1)
         if array.dtype == types.float32:
             return loaded
-        return builder.bitcast(builder.shl(builder.zext(loaded, WORDS), WORDS(16)), FLOATS)
+        return builder.bitcast(builder.shl(builder.zext(loaded, _WORDS), _WORDS(16)), _FLOATS)
 
     return _LANES(array, types.intp, types.intp), emit
 
@@ -80,8 +80,9 @@ def _add_multiple(_: Any, total: Any, factor: Any, lanes: Any) -> Any:
 
 
 def emit_add_multiple(builder: Any, total: Any, factor: Any, lanes: Any) -> Any:
-    first = builder.insert_element(FLOATS(None), factor, ir.IntType(32)(0))
-    factors = builder.shuffle_vector(first, first, WORDS(None))
+    first = builder.insert_element(lanes.type(None), factor, ir.IntType(32)(0))
+    zeros = ir.VectorType(ir.IntType(32), lanes.type.count)(None)
+    factors = builder.shuffle_vector(first, first, zeros)
     return builder.fadd(total, builder.fmul(factors, lanes))
 
 

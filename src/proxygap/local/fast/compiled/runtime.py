@@ -21,8 +21,9 @@ F = TypeVar("F", bound=Callable[..., object])
 
 # Sums may be reordered, which lets them be vectorised, but NaNs aren't assumed away.
 _OPTIONS = {"fastmath": {"reassoc", "contract", "arcp"}, "error_model": "numpy"}
+HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 _SOURCE = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
-_VERSION = hashlib.sha256(_SOURCE + bytes(RANK)).hexdigest()[:12]
+_VERSION = hashlib.sha256(_SOURCE + f"{RANK} {HAS_AVX512}".encode()).hexdigest()[:12]
 _lock, _this_thread = threading.RLock(), threading.local()
 # OpenMP's threads are torch's own. Any others would compete with them for the cores.
 numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
